@@ -1,0 +1,83 @@
+// Package harness is the contract between the daemon and the coding agents that
+// it guards. A subpackage for each harness knows its payloads, its replies and
+// how to install policyd into it; none of them decides anything.
+package harness
+
+import "github.com/policyd/policyd/internal/action"
+
+// EventType says what a hook payload reports.
+type EventType int
+
+// The types of event.
+const (
+	Ignored      EventType = iota // known, and of no interest
+	SessionStart                  // Action.Cwd is where the session begins
+	SessionEnd
+	Proposed       // Action awaits a verdict
+	CallRan        // the call Action.Call went ahead, so any ask about it was approved
+	BatchEnded     // every call that Action.Agent proposed so far is settled
+	SettingsChange // the harness is about to take up edited settings
+)
+
+// Event is a hook payload in policyd's terms.
+type Event struct {
+	Type EventType
+	// Name is the harness's own name for the event.
+	Name string
+	// Action always has Harness, Session and Cwd; a Proposed event fills in the rest.
+	Action action.Action
+	// Origin is the directory in which the session began, if the harness says.
+	Origin string
+	// CanAsk says that the harness can put an ask about this event to a person.
+	CanAsk bool
+	// Objection is set when the harness's own set-up rules the event out
+	// whatever policy says: the route into the box is off, or the edit would
+	// switch policyd off. The daemon records it as a hardline denial.
+	Objection *action.Result
+}
+
+// Caller describes the process that a harness started to reach policyd.
+type Caller struct {
+	Env map[string]string
+	Cwd string
+	// Parent is the id of the process that started it.
+	Parent int
+}
+
+// Reply is what the hook process prints, and its exit status.
+type Reply struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// Script is a shell string that a harness wants run, in policyd's terms.
+type Script struct {
+	// Action is the command to judge, as the hook saw it, with Harness, Session and Cwd.
+	Action action.Action
+	// Origin is the directory in which the session began, if the harness says.
+	Origin string
+	// Argv runs it, with whatever set-up the harness wraps around it.
+	Argv []string
+	// Registered names the settings file that lists the string as one of the
+	// harness's own hooks or MCP servers. Such a string runs bare.
+	Registered string
+	// Readable and Writable are paths that the harness's shell needs in the box.
+	Readable, Writable []string
+}
+
+// Adapter translates between one harness and policyd.
+type Adapter interface {
+	// Parse reads a hook payload. Its error names what is wrong with the payload.
+	Parse(payload []byte, from Caller) (Event, error)
+	// Reply answers an event. The decision is the zero value for an event that needs none.
+	Reply(ev Event, d action.Decision) Reply
+	// Script reads a shell string that the harness sent on its route into the box.
+	Script(text string, from Caller) (Script, error)
+}
+
+// Site says where policyd and its user live, for installing and for adapters.
+type Site struct {
+	UserHome string // the user's home directory
+	Home     string // policyd's home
+	Hook     string // the absolute path of policyd-hook
+}

@@ -52,6 +52,8 @@ type Effect struct {
 	Op   string     `json:"op,omitempty"`
 
 	Path string `json:"path,omitempty"`
+	// Link is the path as it was named, when a symlink led from there to Path.
+	Link string `json:"link,omitempty"`
 	Zone Zone   `json:"zone,omitempty"`
 	// Tags say what is special about Path; package zone lists them.
 	Tags []string `json:"tags,omitempty"`

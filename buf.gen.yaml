@@ -1,0 +1,9 @@
+# Run `buf generate` with protoc-gen-go and protoc-gen-go-grpc on PATH.
+version: v2
+plugins:
+  - local: protoc-gen-go
+    out: proto
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: proto
+    opt: paths=source_relative

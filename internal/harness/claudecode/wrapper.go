@@ -1,9 +1,12 @@
 package claudecode
 
 import (
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -26,21 +29,24 @@ var (
 	setupBuiltins = []string{":", "true", "break", "shopt", "setopt", "unalias", "unset"}
 )
 
-// maxOpeners bounds the recursion of the parser, which has no limit of its own.
-const maxOpeners = 20000
+const (
+	maxSetupBytes = 64 << 10
+	maxFrames     = 2000
+)
 
+// shallowReader stops the parser, which recurses without limit, once its stack is deep.
+type shallowReader struct{ io.Reader }
+
+func (r shallowReader) Read(p []byte) (int, error) {
+	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+		return 0, errors.New("nested too deeply")
+	}
+	return r.Reader.Read(p)
+}
+
+// parseShell gives nil for text that is not shell.
 func parseShell(text string) []*syntax.Stmt {
-	// Quoted text is not descended into, and a tool's command is always quoted.
-	openers := 0
-	for i, piece := range strings.Split(strings.ReplaceAll(text, `"'"`, ""), "'") {
-		if i%2 == 0 {
-			openers += len(piece)
-		}
-	}
-	if openers > maxOpeners {
-		return nil
-	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	file, err := syntax.NewParser().Parse(shallowReader{strings.NewReader(text)}, "")
 	if err != nil {
 		return nil
 	}
@@ -59,7 +65,8 @@ func (s session) unwrap(text string) (wrapper, bool) {
 	setup, eval := splitAnd(rest)
 	pwdWords, evalWords := simpleCommand(pwd), simpleCommand(eval)
 	if !slices.Equal(pwdWords, []string{"pwd", "-P"}) || len(pwd.Redirs) != 1 || pwd.Redirs[0].Op != syntax.RdrClob ||
-		len(evalWords) != 2 || evalWords[0] != "eval" || slices.ContainsFunc(eval.Redirs, touchesFile) {
+		len(evalWords) != 2 || evalWords[0] != "eval" || slices.ContainsFunc(eval.Redirs, touchesFile) ||
+		eval.Pos().Offset() > maxSetupBytes {
 		return wrapper{}, false
 	}
 	cwdFile, _ := literal(pwd.Redirs[0].Word)

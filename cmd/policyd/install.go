@@ -1,0 +1,126 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/policyd/policyd/internal/harness"
+	"github.com/policyd/policyd/internal/harness/claudecode"
+)
+
+var installers = []func(harness.Site, harness.Caller) harness.Installer{claudecode.NewInstaller}
+
+func installCommand(a *app) *cobra.Command {
+	return planCommand(a, "install", "Hook the named harnesses, or all that are found", harness.Installer.Install)
+}
+
+func uninstallCommand(a *app) *cobra.Command {
+	return planCommand(a, "uninstall", "Take policyd out of the named harnesses, or all that are found", harness.Installer.Uninstall)
+}
+
+func planCommand(a *app, verb, short string, planFor func(harness.Installer) (harness.Plan, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " [claude-code]", Short: short}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before changing files")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		chosen, err := chooseInstallers(a, names)
+		if err != nil {
+			return err
+		}
+		ask := !*yes && term.IsTerminal(int(os.Stdin.Fd()))
+		text := a.out
+		if a.json {
+			if text = io.Discard; ask {
+				text = cmd.ErrOrStderr()
+			}
+		}
+		if len(chosen) == 0 {
+			fmt.Fprintf(text, "No harness was found. To name one: policyd %s claude-code\n", verb)
+		}
+		done, answers := []harness.Plan{}, bufio.NewReader(os.Stdin)
+		var failed error
+		for _, installer := range chosen {
+			plan, err := planFor(installer)
+			if err == nil {
+				showPlan(text, plan)
+				if ask && len(plan.Changes) > 0 && !confirmPlan(text, answers) {
+					err = errors.New("nothing was changed")
+				} else {
+					err = plan.Apply()
+				}
+			}
+			if err != nil {
+				failed = errors.Join(failed, fmt.Errorf("%s: %w", installer.Name(), err))
+				continue
+			}
+			if len(plan.Changes) > 0 {
+				fmt.Fprintf(text, "%s: %sed.\n", plan.Harness, verb)
+			}
+			// Scripts get lists, never null.
+			plan.Changes, plan.Warnings = append([]harness.Change{}, plan.Changes...), append([]string{}, plan.Warnings...)
+			done = append(done, plan)
+		}
+		if a.json {
+			return errors.Join(failed, a.printJSON(map[string]any{"harnesses": done}))
+		}
+		return failed
+	}
+	return cmd
+}
+
+func chooseInstallers(a *app, names []string) ([]harness.Installer, error) {
+	site, err := a.site()
+	if err != nil {
+		return nil, err
+	}
+	from := harness.Caller{Env: map[string]string{}}
+	if from.Cwd, err = os.Getwd(); err != nil {
+		return nil, err
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		from.Env[name] = value
+	}
+	var chosen []harness.Installer
+	var known []string
+	for _, newInstaller := range installers {
+		installer := newInstaller(site, from)
+		known = append(known, installer.Name())
+		if slices.Contains(names, installer.Name()) || len(names) == 0 && installer.Found() {
+			chosen = append(chosen, installer)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("unknown harness %q; policyd knows %s", name, strings.Join(known, ", "))
+		}
+	}
+	return chosen, nil
+}
+
+func showPlan(w io.Writer, plan harness.Plan) {
+	if len(plan.Changes) == 0 {
+		fmt.Fprintf(w, "%s: nothing to change.\n", plan.Harness)
+	} else {
+		fmt.Fprintf(w, "%s:\n", plan.Harness)
+	}
+	for _, c := range plan.Changes {
+		fmt.Fprintf(w, "  %s\n    %s\n", c.Path, c.Summary)
+	}
+	for _, warning := range plan.Warnings {
+		fmt.Fprintf(w, "  Warning: %s\n", warning)
+	}
+}
+
+func confirmPlan(w io.Writer, answers *bufio.Reader) bool {
+	fmt.Fprint(w, "Make these changes? [y/N] ")
+	line, _ := answers.ReadString('\n') // the end of input is a no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(line)))
+}

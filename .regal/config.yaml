@@ -1,0 +1,2 @@
+# regal's defaults apply. "make lint" runs it over policies/.
+rules: {}

@@ -77,5 +77,33 @@ func (s *Store) write(jobs []*job) error {
 	if !changed {
 		return nil
 	}
+	s.reserve(shared.Size())
 	return shared.Commit()
+}
+
+// reserveBytes is how much unused space reserve prepares at a time.
+const reserveBytes = 256 << 10
+
+// reserve writes zeros past the last page in use. bbolt grows its file sparsely,
+// and syncing a page that had no block on disk also syncs the file system's
+// journal. This pays that cost once for many commits. It is only a saving, so
+// any error is left for the commit to meet.
+func (s *Store) reserve(used int64) {
+	if used+reserveBytes/8 <= s.reserved {
+		return
+	}
+	f, err := os.OpenFile(s.path, os.O_WRONLY, 0)
+	if err != nil {
+		return
+	}
+	defer func() { _ = f.Close() }()
+	if now, err := f.Stat(); err != nil || !os.SameFile(now, s.file) {
+		return
+	}
+	zeros := make([]byte, os.Getpagesize())
+	for s.reserved = max(s.reserved, used); s.reserved < used+reserveBytes; s.reserved += int64(len(zeros)) {
+		if _, err := f.WriteAt(zeros, s.reserved); err != nil {
+			return
+		}
+	}
 }

@@ -54,9 +54,11 @@ type Store struct {
 	path string
 	file fs.FileInfo
 
-	writer chan struct{} // holds a token while somebody is writing
-	mu     sync.Mutex
-	queue  []*job
+	writer   chan struct{} // holds a token while somebody is writing
+	reserved int64         // the writer's: where the space that reserve prepared ends
+
+	mu    sync.Mutex
+	queue []*job
 }
 
 // Open opens the log at path, and creates it and its directory if need be.

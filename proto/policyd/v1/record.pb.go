@@ -691,7 +691,9 @@ type Effect struct {
 	Port    int32  `protobuf:"varint,11,opt,name=port,proto3" json:"port,omitempty"`
 	Method  string `protobuf:"bytes,12,opt,name=method,proto3" json:"method,omitempty"`
 	// Without the query.
-	UrlPath       string `protobuf:"bytes,13,opt,name=url_path,json=urlPath,proto3" json:"url_path,omitempty"`
+	UrlPath string `protobuf:"bytes,13,opt,name=url_path,json=urlPath,proto3" json:"url_path,omitempty"`
+	// The path as it was named, when a symlink led from there to `path`.
+	Link          string `protobuf:"bytes,14,opt,name=link,proto3" json:"link,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -813,6 +815,13 @@ func (x *Effect) GetMethod() string {
 func (x *Effect) GetUrlPath() string {
 	if x != nil {
 		return x.UrlPath
+	}
+	return ""
+}
+
+func (x *Effect) GetLink() string {
+	if x != nil {
+		return x.Link
 	}
 	return ""
 }
@@ -1004,7 +1013,7 @@ const file_policyd_v1_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.ListValueR\x05value:\x028\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x02\n" +
 	"\x06Effect\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02op\x18\x02 \x01(\tR\x02op\x12\x12\n" +
@@ -1019,7 +1028,8 @@ const file_policyd_v1_record_proto_rawDesc = "" +
 	" \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\v \x01(\x05R\x04port\x12\x16\n" +
 	"\x06method\x18\f \x01(\tR\x06method\x12\x19\n" +
-	"\burl_path\x18\r \x01(\tR\aurlPath\"\xdd\x01\n" +
+	"\burl_path\x18\r \x01(\tR\aurlPath\x12\x12\n" +
+	"\x04link\x18\x0e \x01(\tR\x04link\"\xdd\x01\n" +
 	"\x05Match\x12\x18\n" +
 	"\averdict\x18\x01 \x01(\tR\averdict\x12\x14\n" +
 	"\x05layer\x18\x02 \x01(\tR\x05layer\x12\x12\n" +

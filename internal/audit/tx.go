@@ -20,7 +20,7 @@ import (
 // ErrNotFound says that no record has the id asked for.
 var ErrNotFound = errors.New("no such record")
 
-// ErrStop, returned by the function given to Each or EachAfter, ends the walk
+// ErrStop is returned by the function given to Each or EachAfter to end the walk
 // without an error.
 var ErrStop = errors.New("skip the remaining keys")
 

@@ -75,7 +75,19 @@ func (s session) unwrap(text string) (wrapper, bool) {
 		head := parseShell(s.withoutSessionEnv(text[:last.Pos().Offset()]))
 		ok = len(head) > 0 && s.inert(head...)
 	}
-	return wrapper{evalWords[1], cwdFile}, ok
+	// The parser turns CRLF into LF, so the command is read from the text itself.
+	word := eval.Cmd.(*syntax.CallExpr).Args[1]
+	raw, command := text[word.Pos().Offset():word.End().Offset()], evalWords[1]
+	if raw != command && len(raw) >= 2 {
+		command = strings.ReplaceAll(raw[1:len(raw)-1], `'"'"'`, "'")
+		ok = ok && quoted(command) == raw
+	}
+	return wrapper{command, cwdFile}, ok
+}
+
+// quoted is a word as the CLI quotes it.
+func quoted(s string) string {
+	return "'" + strings.ReplaceAll(s, "'", `'"'"'`) + "'"
 }
 
 // withoutSessionEnv takes out the lines that the user's hooks left for the

@@ -43,7 +43,8 @@ func TestChangesToTheUsersSettings(t *testing.T) {
 		{`"ConfigChange"`, `"Stop"`, "ConfigChange hook"},
 		{`"hooks": [`, `"matcher": "Read", "hooks": [`, "PreToolUse hook"},
 		{`"block"`, `"block", "async": true`, "PreToolUse hook"},
-		{`"block"`, `"ignore"`, "PreToolUse hook"},
+		{`"block"`, `"continue"`, "PreToolUse hook"},
+		{`"block"`, `"x"`, "invalid value"},
 		{`"timeout": 30`, `"timeout": 0.01`, "PreToolUse hook"},
 		{`.policyd"`, `.other"`, "PreToolUse hook"},
 		{"  }\n}", "  },\n\"hooks\": {}}", "PreToolUse hook"},
@@ -104,4 +105,21 @@ func TestReloadAfterRemoval(t *testing.T) {
 	wantObjection(t, m.event("ConfigChange", object{"file_path": m.settings}), "lacks")
 	m.uninstall()
 	wantObjection(t, m.event("ConfigChange", object{"file_path": m.settings}), "")
+}
+
+// Each row is what the real CLI did with the file.
+func TestValuesThatDropTheFile(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"attribution":false,"env":{"A":null},"permissions":{"deny":[1]},"hooks":{"Stop":[{}],"_c":"x"},"theme":3}`: "",
+		`{"attribution":{"pr":1}}`:             "attribution",
+		`{"cleanupPeriodDays":0}`:              "cleanupPeriodDays",
+		`{"env":[]}`:                           "env",
+		`{"hooks":{"PermissionRequest":[{}]}}`: "hooks",
+		`{"model":null}`:                       "model",
+		`{"statusLine":{"command":"x"}}`:       "statusLine",
+	} {
+		if settings, _ := decode([]byte(text)); rejectedKey(settings) != want {
+			t.Errorf("%s: got %q, want %q", text, rejectedKey(settings), want)
+		}
+	}
 }

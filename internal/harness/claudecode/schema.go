@@ -21,29 +21,34 @@ var settingChecks = map[string]check{
 	"enableAllProjectMcpServers": is[bool],
 	"enabledMcpjsonServers":      texts,
 	"enabledPlugins":             mapOf(func(v any) bool { return is[bool](v) || texts(v) }),
-	"env":                        mapOf(func(v any) bool { return is[string](v) || is[float64](v) || is[bool](v) }),
+	"env":                        is[object],
 	"includeCoAuthoredBy":        is[bool],
 	"language":                   is[string],
 	"model":                      is[string],
 	"outputStyle":                is[string],
 	"respectGitignore":           is[bool],
 	"spinnerTipsEnabled":         is[bool],
-	"attribution":                fields(map[string]check{"commit": is[string], "pr": is[string]}),
-	"sandbox":                    fields(map[string]check{"enabled": is[bool], "excludedCommands": texts}),
+	"attribution": func(v any) bool {
+		return is[bool](v) || fields(map[string]check{"commit": is[string], "pr": is[string]})(v)
+	},
+	"sandbox": fields(map[string]check{"enabled": is[bool], "excludedCommands": texts}),
 	"statusLine": fields(map[string]check{
 		"type": oneOf("command"), "command": is[string], "padding": is[float64],
 	}, "type", "command"),
 	"permissions": fields(map[string]check{
-		"allow": texts, "ask": texts, "deny": texts, "additionalDirectories": texts, "defaultMode": is[string],
+		"allow": is[[]any], "ask": is[[]any], "deny": is[[]any], "additionalDirectories": texts, "defaultMode": is[string],
 	}),
-	"hooks": mapOf(listOf(fields(map[string]check{
-		"matcher": is[string],
-		"hooks": listOf(fields(map[string]check{
-			"type": is[string], "command": is[string], "args": texts, "timeout": positive,
-			"async": is[bool], "onFailure": is[string],
-		}, "type")),
-	}, "hooks"))),
+	// Under any other event, the CLI skips a bad entry and keeps the file.
+	"hooks": fields(map[string]check{preToolUse: hookGroups, "PermissionRequest": hookGroups}),
 }
+
+var hookGroups = listOf(fields(map[string]check{
+	"matcher": is[string],
+	"hooks": listOf(fields(map[string]check{
+		"type": is[string], "command": is[string], "args": texts, "timeout": positive,
+		"async": is[bool], "onFailure": oneOf("block", "continue"),
+	}, "type")),
+}, "hooks"))
 
 var texts = listOf(is[string])
 

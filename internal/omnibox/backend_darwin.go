@@ -19,7 +19,7 @@ func (*session) join([]int) (int, error) { return 0, errNoBox }
 func (*session) alive() bool             { return false }
 func (*session) kill()                   {}
 
-func (*Pool) plan(context.Context, *session, int, *spec, []int) (*launch.Box, error) {
+func (*Pool) plan(context.Context, *session, int, *spec, *spec, []int) (*launch.Box, error) {
 	return nil, errNoBox
 }
 

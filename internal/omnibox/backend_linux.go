@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,8 +28,9 @@ const maxArgs = 8800
 
 var landlockGuardsSockets = sync.OnceValue(launch.LandlockGuardsSockets)
 
-// plan makes the way into the holder whose first process is pid, starting one if that is 0.
-func (p *Pool) plan(ctx context.Context, s *session, pid int, spec *spec, ports []int) (*launch.Box, error) {
+// plan makes the way into the holder whose first process is pid, starting one
+// for the usual box if that is 0.
+func (p *Pool) plan(ctx context.Context, s *session, pid int, usual, spec *spec, ports []int) (*launch.Box, error) {
 	bwrap, err := p.find("bwrap", "bubblewrap")
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (p *Pool) plan(ctx context.Context, s *session, pid int, spec *spec, ports 
 		return nil, fmt.Errorf("the box would need %d mounts, more than bwrap takes; have read and write rules name directories instead of many files", len(mounts))
 	}
 	if pid == 0 {
-		if pid, err = p.startHolder(ctx, s, bwrap, mounts, ports); err != nil {
+		if pid, err = p.startHolder(ctx, s, bwrap, usual.mounts(), ports); err != nil {
 			return nil, err
 		}
 	}
@@ -65,13 +65,13 @@ func (p *Pool) plan(ctx context.Context, s *session, pid int, spec *spec, ports 
 	fresh := outdated(s.state.View, mounts)
 	if len(fresh) > 0 && fresh[0].Path == "/" {
 		// The real root can write /proc/sys with no capability at all.
-		box.Args = append(append(box.Args, s.mountArgs("", fresh[:1])...), "--ro-bind", "/proc", "/proc")
+		box.Args = append(append(box.Args, s.mountArgs(holderHost, "", fresh[:1])...), "--ro-bind", "/proc", "/proc")
 		fresh = fresh[1:]
 	} else {
-		box.Args = append(box.Args, "--bind", s.dir+"/view", "/")
+		box.Args = append(box.Args, "--bind", holderView, "/")
 	}
-	box.Args = append(box.Args, "--dev", "/dev", "--bind", filepath.Join(s.dir, "shm", marker), "/dev/shm")
-	box.Args = append(box.Args, s.mountArgs("", fresh)...)
+	box.Args = append(box.Args, "--dev", "/dev", "--bind", holderShm, "/dev/shm")
+	box.Args = append(box.Args, s.mountArgs(holderHost, "", fresh)...)
 	for _, m := range fresh {
 		if m.Dir && (m.Access == read || m.Access == write) {
 			box.Inodes[m.Path] = m.Inode

@@ -23,22 +23,34 @@ import (
 // holderPatience bounds each wait for a holder.
 const holderPatience = 10 * time.Second
 
+// What a holder has mounted. The view lies beside the host's files, not among
+// them, so that a command's box can be made from either alone.
+const (
+	holderHost = "/.policyd/host" // for a command's bwrap to mount any part of
+	holderView = "/.policyd/view" // the session's usual box, ready-made
+	holderShm  = "/.policyd/shm/" + marker
+)
+
 // startHolder starts the bwrap that owns a session's namespaces, and returns the
-// pid of its first process. The holder sees the host's files, so that a command's
-// bwrap can mount any of them, and has the first command's box ready under view.
+// pid of its first process.
 func (p *Pool) startHolder(ctx context.Context, s *session, bwrap string, mounts []mount, ports []int) (int, error) {
-	view, shm := s.dir+"/view", s.dir+"/shm"
 	// Each command makes its own /dev.
 	s.state.View = slices.DeleteFunc(slices.Clone(mounts), func(m mount) bool { return zone.Within(m.Path, "/dev") })
 	_ = os.Remove(filepath.Join(s.dir, launch.ControlSocket))
-	if err := errors.Join(os.MkdirAll(view, 0o700), os.MkdirAll(shm, 0o700), s.makeScratches(mounts), s.save()); err != nil {
+	if err := errors.Join(os.MkdirAll(s.dir, 0o700), s.makeScratches(mounts), s.save()); err != nil {
 		return 0, fmt.Errorf("cannot keep the box's state: %w; make %s writable and free some space", err, p.opts.RunDir)
 	}
 	args := slices.Concat([]string{
 		"--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--as-pid-1", "--cap-drop", "ALL",
 		// With --dev, bwrap would enter a second user namespace, from which the others cannot be joined.
-		"--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", shm, "--perms", "1777", "--dir", filepath.Join(shm, marker),
-	}, s.mountArgs(view, s.state.View), []string{"--proc", view + "/proc", "--remount-ro", view + "/proc"})
+		"--dev-bind", "/", holderHost, "--proc", "/proc", "--tmpfs", filepath.Dir(holderShm), "--perms", "1777", "--dir", holderShm,
+	}, s.mountArgs("", holderView, s.state.View), []string{"--proc", holderView + "/proc", "--remount-ro", holderView + "/proc"})
+	top, _ := os.ReadDir("/")
+	for _, e := range top {
+		if name := "/" + e.Name(); name != "/proc" && !zone.Within(holderHost, name) {
+			args = append(args, "--symlink", holderHost[1:]+name, name)
+		}
+	}
 	options, err := launch.MemoryFile([]byte(strings.Join(args, "\x00") + "\x00"))
 	if err != nil {
 		return 0, launch.Explain(err.Error())

@@ -123,9 +123,13 @@ func outdated(view, want []mount) []mount {
 	// Mounting a directory afresh covers everything that was mounted below it.
 	var redo []string
 	for _, m := range view {
-		if _, ok := wanted[m.Path]; !ok {
-			redo = append(redo, wanted.above(m.Path).Path)
+		if _, ok := wanted[m.Path]; ok {
+			continue
 		}
+		if have.above(m.Path).Access == write && exists(m.Path) {
+			return want // a mount point, even a covered one, cannot be removed or replaced
+		}
+		redo = append(redo, wanted.above(m.Path).Path)
 	}
 	for _, m := range want {
 		if above := wanted.above(m.Path); m != have[m.Path] && above.Access == hidden {
@@ -137,8 +141,8 @@ func outdated(view, want []mount) []mount {
 	return slices.DeleteFunc(slices.Clone(want), func(m mount) bool { return !withinAny(m.Path, redo) })
 }
 
-// mountArgs are bwrap's options for making mounts below the directory under.
-func (s *session) mountArgs(under string, mounts []mount) []string {
+// mountArgs are bwrap's options for making mounts below under, of the host's files below from.
+func (s *session) mountArgs(from, under string, mounts []mount) []string {
 	var args, seal []string
 	for _, m := range mounts {
 		to := filepath.Join(under, m.Path)
@@ -146,11 +150,11 @@ func (s *session) mountArgs(under string, mounts []mount) []string {
 		case m.Link != "":
 			args = append(args, "--symlink", m.Link, to)
 		case m.Access == scratch:
-			args = append(args, "--bind", s.scratchDir(m), to)
+			args = append(args, "--bind", from+s.scratchDir(m), to)
 		case m.Access == write:
-			args = append(args, "--bind", m.Path, to)
+			args = append(args, "--bind", from+m.Path, to)
 		case m.Access == read:
-			args = append(args, "--ro-bind", m.Path, to)
+			args = append(args, "--ro-bind", from+m.Path, to)
 		case m.Dir:
 			// Left writable, it would take files and lose them.
 			args, seal = append(args, "--tmpfs", to), append(seal, "--remount-ro", to)

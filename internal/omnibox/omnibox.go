@@ -75,9 +75,10 @@ type Pool struct {
 
 // session is the daemon's side of one computer. What must survive a restart is in dir.
 type session struct {
-	dir   string
-	mu    sync.Mutex
-	state *state
+	dir      string
+	mu       sync.Mutex
+	state    *state
+	restored []restoration
 }
 
 // NewPool returns a pool that adopts whatever sessions live in opts.RunDir.
@@ -125,11 +126,18 @@ func (p *Pool) Prepare(ctx context.Context, job Job) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	box, err := p.plan(ctx, s, pid, spec, job.HostPorts)
+	usual := spec
+	if pid == 0 && len(job.Approved) > 0 {
+		job.Approved = nil
+		if usual, err = p.specify(ctx, job, s.state.Past); err != nil {
+			return nil, err
+		}
+	}
+	box, err := p.plan(ctx, s, pid, usual, spec, job.HostPorts)
 	if err != nil {
 		return nil, err
 	}
-	repair := &repair{pool: p, session: s, past: s.state.Past, watches: spec.watches, lifted: spec.lifted}
+	repair := &repair{pool: p, session: s, past: s.state.Past, watches: spec.watches, lifted: spec.lifted, since: len(s.restored)}
 	return &Run{
 		Plan:   launch.Plan{Argv: job.Argv, Env: environment(job), Cwd: job.Cwd, Box: box},
 		finish: sync.OnceValue(repair.run),

@@ -20,9 +20,18 @@ type repair struct {
 	past    *past
 	watches []*watch
 	lifted  []string
+	since   int // how many of the session's restorations precede the command
 
 	aside string // where this repair saves what it removes
 	lines []string
+}
+
+// restoration is a file as a repair left it. A command that was running at the
+// time may have recorded what another had planted, and must not bring that back.
+type restoration struct {
+	watch, path string
+	file        file
+	present     bool
 }
 
 func (r *repair) run() []string {
@@ -47,6 +56,13 @@ func (r *repair) say(format string, args ...any) {
 }
 
 func (r *repair) check(w *watch) error {
+	for _, done := range r.session.restored[r.since:] {
+		if done.watch == w.path && done.present {
+			w.before[done.path] = done.file
+		} else if done.watch == w.path {
+			delete(w.before, done.path)
+		}
+	}
 	if _, err := os.Lstat(w.path); len(w.before) == 0 && os.IsNotExist(err) || w.mayGo && !exists(filepath.Dir(w.path)) {
 		return nil
 	}
@@ -111,7 +127,7 @@ func (r *repair) undo(root *os.Root, w *watch, path string, now map[string]file)
 	want, wanted := w.before[path]
 	have, present := now[path]
 	what := fmt.Sprintf("the change to %q", path)
-	if w.gitConfig && path == w.path && have.mode.IsRegular() && !have.unread {
+	if w.gitConfig && path == w.path && present && have.mode.IsRegular() && !have.unread {
 		if kept, undone, err := r.pool.siftGitConfig(want.data, have.data); err == nil && len(undone) == 0 {
 			return nil
 		} else if err == nil {
@@ -137,6 +153,7 @@ func (r *repair) undo(root *os.Root, w *watch, path string, now map[string]file)
 			return err
 		}
 	}
+	r.session.restored = append(r.session.restored, restoration{w.path, path, want, wanted})
 	r.say("policyd undid %s: that path is protected, and the box may not change it.%s Ask the user to make or approve the change.", what, saved)
 	return nil
 }

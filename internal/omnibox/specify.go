@@ -147,7 +147,7 @@ func (s *spec) reveal(path, why string) {
 }
 
 // limit caps access to a path. No mount can keep a symlink from being swapped
-// or a missing path from being made, so those are watched.
+// or a missing path from being made, so for a write denial those are watched.
 func (s *spec) limit(path string, a access, why string) {
 	if path == "" {
 		return

@@ -18,6 +18,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ProxyPort is where the relay listens on the loopback of every box.
+const ProxyPort = 18473
+
+// The sockets in a session's directory, which no command can see.
+const (
+	// ProxySocket is served by the daemon.
+	ProxySocket = "proxy.sock"
+	// ControlSocket is served by the relay. It takes a line of the host ports to
+	// forward, answers with an empty line, and counts that as activity.
+	ControlSocket = "relay.sock"
+)
+
 // Plan says how to start one command.
 type Plan struct {
 	Argv []string `json:"argv"`

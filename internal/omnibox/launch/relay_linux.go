@@ -15,18 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ProxyPort is where the relay listens on the loopback of every box.
-const ProxyPort = 18473
-
-// The sockets in a session's directory, which no command can see.
-const (
-	// ProxySocket is served by the daemon.
-	ProxySocket = "proxy.sock"
-	// ControlSocket is served by the relay. It takes a line of the host ports to
-	// forward, answers with an empty line, and counts that as activity.
-	ControlSocket = "relay.sock"
-)
-
 const fdListening = 4
 
 // relay is PID 1 of a session; when it returns, the kernel ends the rest. Its

@@ -81,6 +81,9 @@ func (g *gate) forward(w http.ResponseWriter, r *http.Request, via *tunnel) {
 			if reply.StatusCode == http.StatusSwitchingProtocols && r.Header.Get("Upgrade") == "" {
 				return errors.New("the server switched protocols unasked")
 			}
+			if len(reply.Trailer) > 0 { // HTTP/2 allows both; HTTP/1 needs chunks for trailers
+				reply.Header.Del("Content-Length")
+			}
 			if len(secrets) > 0 {
 				if err := scrubReply(reply, scrubber); err != nil {
 					return err

@@ -105,6 +105,9 @@ func (s *scrubbedSocket) Read(p []byte) (int, error) {
 	}
 }
 
+// CloseWrite lets the server finish after the client has.
+func (s *scrubbedSocket) CloseWrite() error { return closeWrite(s.ReadWriteCloser) }
+
 // readFrameHeader reads the start of a server's frame (RFC 6455, section 5.2).
 func readFrameHeader(r io.Reader) (header string, length int64, err error) {
 	var buf [10]byte

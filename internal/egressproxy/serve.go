@@ -146,7 +146,7 @@ func (c *bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func (c *bufferedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
-func closeWrite(conn net.Conn) error {
+func closeWrite(conn io.Closer) error {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"html"
 	"io"
 	"net/http"
@@ -123,7 +124,7 @@ func (r *scrubReader) Read(p []byte) (int, error) {
 		n, r.err = r.from.Read(p)
 		r.raw, r.masked = append(r.raw, p[:n]...), append(r.masked, p[:n]...)
 		r.scrubber.mask(r.masked, r.raw)
-		if r.ready = len(r.raw); r.err != io.EOF {
+		if r.ready = len(r.raw); !errors.Is(r.err, io.EOF) {
 			r.ready -= r.scrubber.undecided(r.raw)
 		}
 	}

@@ -34,6 +34,7 @@ func TestExpansionAgreesWithBash(t *testing.T) {
 	const setup = `A='a  b' E= P=/x/y.tar.gz; L=(p 'q r'); unset U; set -- 1 '2 3'; `
 	for _, words := range []string{
 		`a\ b "a\b\"\$" 'a\b' $'a\tb\x41\101\'' "" ''x a\` + "\n" + `b`,
+		`a\\\` + "\n" + `b "c\\\` + "\n" + `d"`,
 		`$A "$A" x$A"y" $E "$E" $E"" $U "$U"`,
 		`~ ~/a "~" \~ a~ ~"/a" x=~/a --x=~/a {~,b}/c`,
 		`{a,b}{1..3} {a} {a,{b,c}}d {08..10} {c..a} {1..7..3} "{a,b}" \{a,b} {,a} {a,b`,

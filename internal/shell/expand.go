@@ -108,6 +108,8 @@ func unescape(b *word.Builder, text string, q quoting) {
 		}
 		switch text = rest; {
 		case !escaped:
+		case strings.HasPrefix(rest, "\n"):
+			text = rest[1:]
 		case rest == "" || q >= doubleQuoted && !strings.Contains(escapable[q], rest[:1]):
 			b.Quoted(`\`)
 		default:
@@ -233,19 +235,12 @@ func (x *expander) extendedGlob(b *word.Builder, glob *syntax.ExtGlob) {
 	b.Quoted(x.src.hole(glob))
 }
 
-// maxExpressionDepth allows for long sums and tests, which the parser nests.
-const maxExpressionDepth = 2048
-
 // scan runs the commands, and forgets the variables assigned, inside a node
 // whose own value is not worked out.
 func (x *expander) scan(root syntax.Node) {
-	depth := 0
-	syntax.Walk(root, func(node syntax.Node) bool {
+	walk(root, func(node syntax.Node) bool {
 		x.budget.Spend(8)
 		switch node := node.(type) {
-		case nil:
-			depth--
-			return true
 		case *syntax.CmdSubst:
 			x.substitute(node.Stmts)
 			return false
@@ -270,9 +265,6 @@ func (x *expander) scan(root syntax.Node) {
 			if op := node.Op.String(); strings.HasSuffix(op, "=") && !slices.Contains([]string{"==", "!=", "<=", ">="}, op) {
 				x.forgetOperand(node.X)
 			}
-		}
-		if depth++; depth > maxExpressionDepth {
-			panic(errNesting)
 		}
 		return true
 	})

@@ -1,10 +1,10 @@
 package shell
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"runtime"
-	"strings"
 	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -12,22 +12,11 @@ import (
 	"github.com/policyd/policyd/internal/shell/word"
 )
 
-// standIn takes the place of word.Mark in text to be parsed, since the parser
-// drops NUL bytes. Unicode reserves it for such private use.
-const standIn = "\uFDD0"
-
 // source is text that was parsed.
 type source struct {
-	text  string
-	holes bool
-}
-
-// literal is text from the syntax tree with its holes restored.
-func (s *source) literal(text string) string {
-	if s.holes {
-		return strings.ReplaceAll(text, standIn, word.Mark)
-	}
-	return text
+	text string
+	// holes and returns say which stand-ins text holds.
+	holes, returns bool
 }
 
 // between is the text between two offsets, as it was written.
@@ -47,11 +36,8 @@ func (s *source) hole(n syntax.Node) string {
 // fault still count, because a shell runs them.
 func (a *analyzer) script(text string, holes bool, s *state) flow {
 	a.budget.Spend(len(text))
-	mark := "" // bash ignores a NUL in its input
-	if holes {
-		mark = standIn
-	}
-	a.src = &source{text: strings.ToValidUTF8(strings.ReplaceAll(text, word.Mark, mark), "\uFFFD"), holes: holes}
+	a.src = newSource(text, holes)
+	a.src.text = a.endComments(a.src.text)
 	stmts, err := parseAs(syntax.LangBash, a.src.text)
 	if err != nil {
 		if other, otherErr := parseAs(syntax.LangZsh, a.src.text); otherErr == nil || len(other) > len(stmts) {
@@ -70,27 +56,54 @@ var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 
 // parseAs returns the statements that are whole, and the first fault.
 func parseAs(lang syntax.LangVariant, text string) (stmts []*syntax.Stmt, fault error) {
+	fault = guardParser(func() (first error) {
+		parser := parsers.Get().(*syntax.Parser)
+		syntax.Variant(lang)(parser)
+		// The sequence yields its last error even after a break, so it is read to the end.
+		for stmt, err := range parser.StmtsSeq(newGuardedReader(text)) {
+			if first = cmp.Or(first, err); first == nil {
+				stmts = append(stmts, stmt)
+			}
+		}
+		parsers.Put(parser)
+		return first
+	})
+	return stmts, fault
+}
+
+// guardParser makes a panic in the parser a fault of the text.
+func guardParser(parse func() error) (fault error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case *LimitError:
 			panic(r)
 		default:
-			stmts, fault = nil, fmt.Errorf("the parser failed: %v", r)
+			fault = fmt.Errorf("the parser failed: %v", r)
 		}
 	}()
-	parser := parsers.Get().(*syntax.Parser)
-	syntax.Variant(lang)(parser)
-	// The sequence yields its last error even after a break, so it is read to the end.
-	for stmt, err := range parser.StmtsSeq(newGuardedReader(text)) {
-		if fault == nil && err == nil {
-			stmts = append(stmts, stmt)
-		} else if fault == nil {
-			fault = err
+	return parse()
+}
+
+// maxTreeDepth allows for long sums and tests, which the parser nests.
+const maxTreeDepth = 2048
+
+// walk is syntax.Walk with a bound on its recursion.
+func walk(root syntax.Node, visit func(syntax.Node) bool) {
+	depth := 0
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if node == nil {
+			depth--
+			return true
 		}
-	}
-	parsers.Put(parser)
-	return stmts, fault
+		if !visit(node) {
+			return false
+		}
+		if depth++; depth > maxTreeDepth {
+			panic(errNesting)
+		}
+		return true
+	})
 }
 
 // maxFrames is several times the stack that action.MaxNesting levels need.

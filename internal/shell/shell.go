@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -70,6 +71,11 @@ func Analyze(line string, env Env) (parts []action.Part, err error) {
 	defer catchLimit(&err)
 	a, start := newAnalyzer(line, env)
 	a.subshell(func() flow { return a.script(line, false, start) })
+	// To bash a carriage return is part of a word. A line saved with CRLF is
+	// also judged as it was meant.
+	if clean := strings.TrimPrefix(strings.ReplaceAll(line, "\r\n", "\n"), "\uFEFF"); clean != line {
+		a.subshell(func() flow { return a.script(clean, false, start) })
+	}
 	return a.parts, nil
 }
 
@@ -77,7 +83,8 @@ func Analyze(line string, env Env) (parts []action.Part, err error) {
 func Pattern(text string) (cmd action.Command, err error) {
 	defer catchLimit(&err)
 	a, start := newAnalyzer(text, Env{})
-	a.src = &source{text: text}
+	a.src = newSource(strings.TrimSpace(text), false)
+	text = a.src.text
 	stmts, err := parseAs(syntax.LangBash, text)
 	if err != nil {
 		return cmd, fmt.Errorf("the command pattern is not valid shell: %w", err)
@@ -110,7 +117,7 @@ func newAnalyzer(line string, env Env) (*analyzer, *state) {
 	if env.Cwd == "" {
 		start.dir = word.Hole("$PWD")
 	}
-	return &analyzer{env: env, context: context{stdout: &sink{}}}, start
+	return &analyzer{env: env, context: context{stdout: &sink{}, scope: &scope{}}}, start
 }
 
 // catchLimit turns the panic that ends an analysis at a limit into an error.

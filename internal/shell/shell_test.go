@@ -111,6 +111,16 @@ func TestWrappingLosesNothing(t *testing.T) {
 	}
 }
 
+func TestCarriageReturns(t *testing.T) {
+	for _, line := range []string{
+		"rm a\r\nls\r\n", "\uFEFFrm a", "echo \r#; rm a", "echo \\\r\nrm a", "cat <<E\nE\r\n'\nE\nrm a #'",
+	} {
+		if got := summary(analyze(t, line)); !slices.Contains(got, "delete /w/a") {
+			t.Errorf("%q gives %q", line, got)
+		}
+	}
+}
+
 func TestCommands(t *testing.T) {
 	for line, want := range map[string]string{
 		"rm -Rf -- -a":                     "rm [-a] [--recursive --force --] map[]",

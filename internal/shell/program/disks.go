@@ -16,7 +16,7 @@ var disks = table{
 	},
 	"blkdiscard": {flags: gnu("f,force o,offset= l,length= p,step= s,secure z,zeroout v,verbose"), does: each(formats)},
 	"wipefs": {
-		flags: gnu("a,all b,backup=? f,force n,no-act o,offset= t,types= O,output= p,parsable q,quiet J,json"),
+		flags: gnu("a,all b>backup backup=? f,force n,no-act o,offset= t,types= O,output= p,parsable q,quiet J,json"),
 		does: func(c *call) {
 			if c.Has("--all", "--offset") {
 				formatsUnless("--no-act")(c)

@@ -52,6 +52,7 @@ func (c *call) reach(method, address string) {
 	if !word.Known(address) && strings.HasSuffix(address, ":"+word.Hole("")) {
 		e.Port = 0
 	}
+	e.URLPath = strings.ReplaceAll(e.URLPath, word.Mark, "%00")
 	c.Effects = append(c.Effects, e)
 }
 

@@ -12,7 +12,7 @@ const headFlags = "#,n,lines= c,bytes= q,silent,quiet v,verbose z,zero-terminate
 var readers = table{
 	"cat":  {flags: gnu("A,show-all b,number-nonblank e E,show-ends n,number s,squeeze-blank t T,show-tabs u v,show-nonprinting"), does: cat},
 	"head": {flags: gnu(headFlags), does: filter},
-	"tail": {flags: gnu(headFlags + "f,follow=? F retry pid= s,sleep-interval="), does: filter},
+	"tail": {flags: gnu(headFlags + "f>follow follow=? F retry pid= s,sleep-interval="), does: filter},
 	"sort": {flags: exact("k,key= t,field-separator= o,output=w S,buffer-size= T,temporary-directory= " +
 		"n,numeric-sort r,reverse u,unique h,human-numeric-sort V,version-sort z,zero-terminated"), does: filter},
 	"uniq":          {flags: exact("c,count d,repeated u,unique f,skip-fields= s,skip-chars= w,check-chars="), does: convert},

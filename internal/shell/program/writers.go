@@ -24,8 +24,8 @@ var writers = table{
 	"rmdir":  {flags: gnu("p,parents v,verbose ignore-fail-on-non-empty"), does: each(deletes)},
 	"unlink": {does: each(deletes)},
 	"cp": {flags: gnu(copyFlags + `r,R,recursive a,archive d H L,dereference P,no-dereference l,link s,symbolic-link
-		n,no-clobber p preserve=? no-preserve= parents reflink=? sparse= u,update=? x,one-file-system remove-destination`), does: cp},
-	"mv": {flags: gnu(copyFlags + "n,no-clobber u,update=? strip-trailing-slashes exchange"), does: mv},
+		n,no-clobber p preserve=? no-preserve= parents reflink=? sparse= u>update update=? x,one-file-system remove-destination`), does: cp},
+	"mv": {flags: gnu(copyFlags + "n,no-clobber u>update update=? strip-trailing-slashes exchange"), does: mv},
 	"ln": {flags: gnu(copyFlags + "s,symbolic h,n,no-dereference r,relative L,logical P,physical d,F,directory"), does: ln},
 	"install": {
 		flags: gnu(copyFlags + "c C,compare d,directory D g,group= m,mode= o,owner= p,preserve-timestamps s,strip strip-program="),
@@ -38,7 +38,7 @@ var writers = table{
 	"sponge":       {does: each(writes)},
 	"tee":          {flags: gnu("a,append i,ignore-interrupts p output-error=?"), does: tee},
 	"dd":           {does: dd},
-	"shred":        {flags: gnu("f,force n,iterations= s,size= random-source=r u,remove=? v,verbose x,exact z,zero"), does: shred},
+	"shred":        {flags: gnu("f,force n,iterations= s,size= random-source=r u>remove remove=? v,verbose x,exact z,zero"), does: shred},
 	"chmod":        {parse: parseChmod, does: attribute(action.OpMode)},
 	"chown chgrp":  {flags: gnu(attrFlags + "from="), does: attribute(action.OpOwner)},
 	"chflags":      {flags: gnu(attrFlags), does: attribute(action.OpMode)},

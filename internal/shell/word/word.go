@@ -62,7 +62,7 @@ func (w Word) Vague() string {
 	if strings.Contains(w.Text[i:], "..") {
 		rest += "/.."
 	}
-	if i == 0 {
+	if i == 0 && w.Text[0] != 0 {
 		return "./" + rest
 	}
 	return w.Text[:i] + rest

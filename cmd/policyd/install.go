@@ -14,6 +14,7 @@ import (
 
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/harness/claudecode"
+	"github.com/policyd/policyd/internal/wire"
 )
 
 var installers = []func(harness.Site, harness.Caller) harness.Installer{claudecode.NewInstaller}
@@ -55,6 +56,9 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 				} else {
 					err = plan.Apply()
 				}
+				if err == nil && verb == "install" {
+					err = a.saveEnviron()
+				}
 			}
 			if err != nil {
 				failed = errors.Join(failed, fmt.Errorf("%s: %w", installer.Name(), err))
@@ -73,6 +77,14 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 		return failed
 	}
 	return cmd
+}
+
+func (a *app) saveEnviron() error {
+	dir, err := a.home()
+	if err != nil {
+		return err
+	}
+	return wire.Client{Home: dir}.SaveEnviron()
 }
 
 func chooseInstallers(a *app, names []string) ([]harness.Installer, error) {

@@ -42,7 +42,12 @@ type Match struct {
 	Lifted string `json:"lifted,omitempty"`
 	// Observed is set when observe mode kept the rule from being enforced.
 	Observed bool `json:"observed,omitempty"`
+	// Effect is the one that the rule is about, if it is about one.
+	Effect *Effect `json:"-"`
 }
+
+// Stands reports whether the match counts towards the verdict.
+func (m Match) Stands() bool { return m.Lifted == "" && !m.Observed }
 
 // Decision is the answer to an action, with everything that led to it.
 type Decision struct {

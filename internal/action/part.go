@@ -19,6 +19,8 @@ type Command struct {
 	// Program is the base name of what runs: "rm" for /bin/rm. It is empty when
 	// the name cannot be known.
 	Program string `json:"program"`
+	// Path is the program's name as written, when that has a slash in it.
+	Path string `json:"-"`
 	// Args are the words after the program, in order.
 	Args []string `json:"args,omitempty"`
 	// Words are the Args that are neither flags nor flags' values, subcommands first.

@@ -58,6 +58,10 @@ type Source struct {
 	Files    []string     `json:"files,omitempty"`
 	Revision string       `json:"revision"`
 	Error    *LoadError   `json:"error,omitempty"`
+	// Denying says that no revision has loaded, so all that the source covers is denied.
+	Denying bool `json:"denying,omitempty"`
+	// Ignored says what the source sets that has no effect, and why.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 // LoadError says why the latest revision of a source did not load.

@@ -38,3 +38,12 @@ func Clip(s string, n int) string {
 	}
 	return s
 }
+
+// Lines is Line for each line of a message of policyd's own.
+func Lines(s string) string {
+	lines := strings.Split(s, "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -82,6 +82,9 @@ func (a *analyzer) dispatch(at site, argv []word.Word, s *state) flow {
 func (a *analyzer) invoke(at site, argv []word.Word, s *state, inShell bool) flow {
 	a.budget.Spend(256 + 16*len(argv) + 16*len(a.wrappers))
 	result := program.Describe(argv, a.place(s), a.stdin)
+	if strings.Contains(argv[0].Text, "/") {
+		result.Command.Path = word.Show(argv[0].Text)
+	}
 	if len(at.effects) > 0 {
 		a.budget.Spend(64 * len(at.effects))
 		result.Effects = append(result.Effects, at.effects...)
@@ -147,7 +150,9 @@ func (a *analyzer) emitCommand(at site, described *action.Command, s *state) {
 	cmd.Wrappers = a.wrappers
 	for _, v := range s.vars {
 		a.budget.Spend(1)
-		if !v.exported || len(v.values) == 0 {
+		// Assigning to a variable that the shell inherited, such as PATH, exports it too.
+		inheritable := v.name != "" && v.name[0] >= 'A' && v.name == strings.ToUpper(v.name) && v.name != "PWD" && v.name != "OLDPWD"
+		if !v.exported && !inheritable || len(v.values) == 0 {
 			continue
 		}
 		if cmd.Env == nil {

@@ -1342,8 +1342,12 @@ type Source struct {
 	Dir   string                 `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	Files []string               `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
 	// The revision in force: the last good one, if `error` is set.
-	Revision      string     `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	Error         *LoadError `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	Revision string     `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Error    *LoadError `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// No revision has loaded, so every action that the source covers is denied.
+	Denying bool `protobuf:"varint,6,opt,name=denying,proto3" json:"denying,omitempty"`
+	// What the source sets that has no effect, and why.
+	Ignored       []string `protobuf:"bytes,7,rep,name=ignored,proto3" json:"ignored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,6 +1413,20 @@ func (x *Source) GetRevision() string {
 func (x *Source) GetError() *LoadError {
 	if x != nil {
 		return x.Error
+	}
+	return nil
+}
+
+func (x *Source) GetDenying() bool {
+	if x != nil {
+		return x.Denying
+	}
+	return false
+}
+
+func (x *Source) GetIgnored() []string {
+	if x != nil {
+		return x.Ignored
 	}
 	return nil
 }
@@ -1667,13 +1685,15 @@ const file_policyd_v1_policyd_proto_rawDesc = "" +
 	"boxProblem\x12\x18\n" +
 	"\arecords\x18\v \x01(\x04R\arecords\x12\x1f\n" +
 	"\vlog_problem\x18\f \x01(\tR\n" +
-	"logProblem\"\x8f\x01\n" +
+	"logProblem\"\xc3\x01\n" +
 	"\x06Source\x12\x14\n" +
 	"\x05layer\x18\x01 \x01(\tR\x05layer\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x14\n" +
 	"\x05files\x18\x03 \x03(\tR\x05files\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\tR\brevision\x12+\n" +
-	"\x05error\x18\x05 \x01(\v2\x15.policyd.v1.LoadErrorR\x05error\"M\n" +
+	"\x05error\x18\x05 \x01(\v2\x15.policyd.v1.LoadErrorR\x05error\x12\x18\n" +
+	"\adenying\x18\x06 \x01(\bR\adenying\x12\x18\n" +
+	"\aignored\x18\a \x03(\tR\aignored\"M\n" +
 	"\tLoadError\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x18\n" +

@@ -1,0 +1,201 @@
+// Package config reads config.yaml, and reports each fault with its line.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+
+	"github.com/policyd/policyd/internal/budget"
+	"github.com/policyd/policyd/internal/credential"
+)
+
+// Values of the keys that take one of a few words.
+const (
+	ModeEnforce = "enforce"
+	ModeObserve = "observe"
+	AskDialog   = "dialog"
+	AskQueue    = "queue"
+	BoxRequired = "required"
+	BoxOff      = "off"
+)
+
+// File is one config.yaml. A key that was left out has its zero value.
+type File struct {
+	Version     int                     `yaml:"version"`
+	Mode        string                  `yaml:"mode"`
+	Ask         string                  `yaml:"ask"`
+	Rules       []Rule                  `yaml:"rules"`
+	Budgets     []budget.Budget         `yaml:"budgets"`
+	Caps        []budget.Cap            `yaml:"caps"`
+	Credentials []credential.Credential `yaml:"credentials"`
+	Network     Network                 `yaml:"network"`
+	Box         Box                     `yaml:"box"`
+	// UserAllowRules, when false in managed config, turns the user's allow rules off.
+	UserAllowRules *bool `yaml:"user_allow_rules"`
+}
+
+// Network configures the proxy.
+type Network struct {
+	AllowPrivate []string `yaml:"allow_private"`
+	ExtraCA      string   `yaml:"extra_ca"`
+}
+
+// Box configures the box.
+type Box struct {
+	Mode string `yaml:"mode"`
+	// KeepEnv names variables that enter the box although they look like secrets.
+	KeepEnv []string `yaml:"keep_env"`
+}
+
+// Error is a fault in a file that a person wrote.
+type Error struct {
+	File    string
+	Line    int // 0 when the fault has no line
+	Message string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.File + ": " + e.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
+}
+
+// Text returns a file's text without its byte order mark and with plain line ends.
+func Text(name string, data []byte) (string, error) {
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return "", &Error{File: name, Message: "the file is not UTF-8 text; save it as UTF-8"}
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff")), nil
+}
+
+// Decode reads the one YAML document in text into v, refusing unknown keys. It
+// returns the document's tree, which is nil for an empty file.
+func Decode(name, text string, v any) (ast.Node, error) {
+	parsed, err := parser.ParseBytes([]byte(text), 0)
+	if err != nil {
+		return nil, yamlError(name, err)
+	}
+	docs := slices.DeleteFunc(parsed.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
+	if len(docs) == 0 {
+		return nil, nil
+	}
+	if len(docs) > 1 {
+		return nil, &Error{name, docs[1].Body.GetToken().Position.Line, `a second YAML document starts here; remove the "---" above it`}
+	}
+	if err := yaml.NodeToValue(docs[0].Body, v, yaml.Strict()); err != nil {
+		return nil, yamlError(name, err)
+	}
+	return docs[0].Body, nil
+}
+
+func yamlError(name string, err error) error {
+	var located yaml.Error
+	if errors.As(err, &located) && located.GetToken() != nil {
+		message := located.GetMessage()
+		var mismatch *yaml.TypeError
+		if errors.As(err, &mismatch) {
+			message = fmt.Sprintf("%q is the wrong kind of value here (want %s)", mismatch.Token.Value, mismatch.DstType.Kind())
+		}
+		return &Error{name, located.GetToken().Position.Line, strings.Replace(message, "unknown field", "unknown key", 1)}
+	}
+	return &Error{File: name, Message: err.Error()}
+}
+
+// LineOf returns the line of the node at a path such as "$.rules[2]", or 0.
+func LineOf(doc ast.Node, format string, args ...any) int {
+	path, err := yaml.PathString(fmt.Sprintf(format, args...))
+	if err != nil {
+		return 0
+	}
+	node, err := path.FilterNode(doc)
+	if err != nil || node == nil {
+		return 0
+	}
+	return node.GetToken().Position.Line
+}
+
+// Parse reads a config.yaml. Its error is an *Error.
+func Parse(name, text string) (*File, error) {
+	f := new(File)
+	doc, err := Decode(name, text, f)
+	if err != nil {
+		return nil, err
+	}
+	for i := range f.Rules {
+		f.Rules[i].Line = LineOf(doc, "$.rules[%d]", i)
+	}
+	if at, err := f.validate(); err != nil {
+		return nil, &Error{name, LineOf(doc, "$.%s", at), err.Error()}
+	}
+	return f, nil
+}
+
+// validate returns the first fault and the path of the key that has it.
+func (f *File) validate() (string, error) {
+	if f.Version != 0 && f.Version != 1 {
+		return "version", fmt.Errorf("version %d is not one that this policyd reads; it reads version 1", f.Version)
+	}
+	for _, c := range []struct {
+		key   string
+		value *string
+		words []string
+	}{
+		{"mode", &f.Mode, []string{ModeEnforce, ModeObserve}},
+		{"ask", &f.Ask, []string{AskDialog, AskQueue}},
+		{"box.mode", &f.Box.Mode, []string{BoxRequired, BoxOff}},
+	} {
+		if *c.value = strings.ToLower(*c.value); *c.value != "" && !slices.Contains(c.words, *c.value) {
+			return c.key, fmt.Errorf("%s is %q; it must be %s", c.key, *c.value, strings.Join(c.words, " or "))
+		}
+	}
+	for i, cidr := range f.Network.AllowPrivate {
+		if _, err := parsePrefix(cidr); err != nil {
+			return fmt.Sprintf("network.allow_private[%d]", i), fmt.Errorf("%q is not an address range such as 10.0.0.0/8", cidr)
+		}
+	}
+	for _, check := range []func() (string, error){
+		each("rules", f.Rules), each("budgets", f.Budgets), each("caps", f.Caps), each("credentials", f.Credentials),
+	} {
+		if at, err := check(); err != nil {
+			return at, err
+		}
+	}
+	return "", nil
+}
+
+func each[T interface{ Validate() error }](key string, items []T) func() (string, error) {
+	return func() (string, error) {
+		for i, item := range items {
+			if err := item.Validate(); err != nil {
+				return fmt.Sprintf("%s[%d]", key, i), err
+			}
+		}
+		return "", nil
+	}
+}
+
+// Prefixes returns AllowPrivate, parsed.
+func (n Network) Prefixes() []netip.Prefix {
+	prefixes := make([]netip.Prefix, len(n.AllowPrivate))
+	for i, cidr := range n.AllowPrivate {
+		prefixes[i], _ = parsePrefix(cidr) // Parse has checked it
+	}
+	return prefixes
+}
+
+func parsePrefix(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr.Prefix(addr.BitLen())
+	}
+	return netip.ParsePrefix(text)
+}

@@ -1,0 +1,145 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/policyd/policyd/internal/action"
+	"github.com/policyd/policyd/internal/config"
+	"github.com/policyd/policyd/internal/harness"
+	"github.com/policyd/policyd/internal/plain"
+	"github.com/policyd/policyd/internal/wire"
+)
+
+// exitBlock is the status by which a hook blocks a call, in every harness.
+const exitBlock = 2
+
+func (d *daemon) serveHooks(l net.Listener) {
+	for {
+		conn, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // out of descriptors, most likely
+			d.Log.Error().Err(err).Msg("cannot accept a hook")
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		go d.serveHook(conn)
+	}
+}
+
+// serveHook answers one client. If it fails to, the client blocks the call.
+func (d *daemon) serveHook(socket net.Conn) {
+	defer socket.Close()
+	defer func() {
+		if fault := recover(); fault != nil {
+			d.Log.Error().Interface("panic", fault).Bytes("stack", debug.Stack()).Msg("a hook failed")
+		}
+	}()
+	deadline := time.Now().Add(wire.Deadline)
+	conn := wire.NewConn(socket)
+	var req wire.Request
+	if err := errors.Join(socket.SetDeadline(deadline), conn.Receive(&req)); err != nil {
+		return
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	command, err := d.answer(ctx, conn, req)
+	if command == nil {
+		return
+	}
+	end := wire.Ended{Exit: -1, Fault: "its client went away"}
+	if err == nil && socket.SetDeadline(time.Time{}) == nil {
+		var reported wire.Ended
+		if conn.Receive(&reported) == nil {
+			end = reported
+		}
+	}
+	_ = conn.Send(wire.Response{Stderr: d.finish(command, end)})
+}
+
+// answer sends the response to a request, and returns the command that it starts, if any.
+func (d *daemon) answer(ctx context.Context, conn *wire.Conn, req wire.Request) (*command, error) {
+	d.deciding.RLock()
+	defer d.deciding.RUnlock()
+	var resp wire.Response
+	var cmd *command
+	var err error
+	adapter := d.adapters[req.Harness]
+	switch {
+	case req.Op == wire.OpRun:
+		resp, cmd, err = d.run(ctx, req)
+	case adapter == nil:
+		err = fmt.Errorf("policyd knows no harness %q; it knows %s", req.Harness, strings.Join(slices.Sorted(maps.Keys(d.adapters)), ", "))
+	case req.Op == wire.OpShell:
+		resp, cmd, err = d.shell(ctx, adapter, req)
+	case req.Op == wire.OpHook:
+		resp, err = d.hook(ctx, adapter, req)
+	default:
+		err = fmt.Errorf("this daemon does not know the request %q; restart it with `policyd stop`", req.Op)
+	}
+	if err != nil {
+		d.event(d.refusal(action.Action{Harness: req.Harness, Session: req.Session, Cwd: req.Cwd}, ruleBadInput, err.Error()))
+		resp = notRun(err.Error())
+		if req.Op == wire.OpHook {
+			resp = wire.Response{Stderr: "policyd blocked this call: " + plain.Line(err.Error()) + "\n", Exit: exitBlock}
+		}
+	}
+	return cmd, conn.Send(resp)
+}
+
+func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Request) (wire.Response, error) {
+	ev, err := adapter.Parse(req.Payload, caller(req))
+	if err != nil {
+		return wire.Response{}, err
+	}
+	a, origin := ev.Action, cmp.Or(ev.Origin, ev.Action.Cwd)
+	var r ruling
+	switch ev.Type {
+	case harness.Proposed:
+		if r = d.decide(ctx, a, origin, ev.Objection); r.Verdict == action.Deny {
+			break
+		}
+		ev.CanAsk = ev.CanAsk && r.policy.Settings().Ask == config.AskDialog
+		if r.Verdict == action.Ask && ev.CanAsk || r.Verdict == action.Allow && a.Kind == action.KindCommand {
+			d.tickets.issue(r)
+		}
+	case harness.SettingsChange:
+		if ev.Objection != nil {
+			record := d.refusal(a, ev.Objection.Rule, ev.Objection.Reason)
+			record.Tool = cmp.Or(record.Tool, ev.Name)
+			d.event(record)
+		}
+	case harness.SessionStart:
+		// A log that cannot be written is reported by the first call that it blocks.
+		_, _ = d.frame(a, origin)
+	case harness.CallRan:
+		if ask, ok := d.tickets.ran(a.Session, a.Call); ok {
+			d.approved(ask, true)
+		}
+	case harness.BatchEnded:
+		d.tickets.void(a.Session, func(k *ticket) bool { return !k.started && k.question.Action.Agent == a.Agent })
+	case harness.SessionEnd:
+		d.endSession(a.Session)
+	case harness.Ignored:
+	}
+	reply := adapter.Reply(ev, r.Decision)
+	return wire.Response{Stdout: reply.Stdout, Stderr: reply.Stderr, Exit: reply.Exit}, nil
+}
+
+func caller(req wire.Request) harness.Caller {
+	env := make(map[string]string, len(req.Env))
+	for _, pair := range req.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = value
+	}
+	return harness.Caller{Env: env, Cwd: req.Cwd, Parent: req.Parent}
+}

@@ -1,0 +1,174 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/policyd/policyd/internal/action"
+	"github.com/policyd/policyd/internal/audit"
+	"github.com/policyd/policyd/internal/harness"
+	"github.com/policyd/policyd/internal/omnibox"
+	"github.com/policyd/policyd/internal/omnibox/launch"
+	"github.com/policyd/policyd/internal/plain"
+	"github.com/policyd/policyd/internal/wire"
+)
+
+// ruleRegistered allows a harness's own hooks and servers to run bare.
+const ruleRegistered = "harness-configured"
+
+// command is one that a client has been told to run.
+type command struct {
+	ruling
+	box   *omnibox.Run // nil outside the box
+	token string
+	// alone is set when the command is its session's only one.
+	alone bool
+}
+
+// run serves policyd run.
+func (d *daemon) run(ctx context.Context, req wire.Request) (wire.Response, *command, error) {
+	if len(req.Argv) == 0 || !filepath.IsAbs(req.Cwd) {
+		return wire.Response{}, nil, errors.New("a command needs a program, and a working directory that exists")
+	}
+	a, _ := d.describe(req)
+	a.Session = cmp.Or(req.Session, "run-"+strings.ToLower(rand.Text()[:12]))
+	cmd := &command{ruling: d.decide(ctx, a, req.Cwd, nil), alone: req.Session == ""}
+	resp, cmd := d.start(ctx, cmd, harness.Script{Argv: req.Argv}, req)
+	return resp, cmd, nil
+}
+
+// shell serves a harness's route into the box.
+func (d *daemon) shell(ctx context.Context, adapter harness.Adapter, req wire.Request) (wire.Response, *command, error) {
+	script, err := adapter.Script(string(req.Payload), caller(req))
+	if err != nil {
+		return wire.Response{}, nil, err
+	}
+	a, origin := script.Action, cmp.Or(script.Origin, script.Action.Cwd)
+	cmd := new(command)
+	switch {
+	case script.Registered != "":
+		cmd.ruling = d.registered(script)
+	case a.Command == string(req.Payload):
+		// With no tool call's wrapping, it is not what a hook saw, and can claim no ticket.
+		cmd.ruling = d.decide(ctx, a, origin, nil)
+	default:
+		cmd.ruling = d.redeem(ctx, a, origin)
+	}
+	resp, cmd := d.start(ctx, cmd, script, req)
+	return resp, cmd, nil
+}
+
+// registered records a hook or server of the user's own, which is not the agent's act.
+func (d *daemon) registered(script harness.Script) ruling {
+	a := script.Action
+	a.Tool = "harness"
+	r := ruling{Decision: action.Decision{Result: action.Result{
+		Verdict: action.Allow, Layer: action.LayerDefault, Rule: ruleRegistered,
+		Reason: "It is a hook or server listed in " + script.Registered + ", so it runs outside the box.",
+	}}}
+	record := audit.Decided(a, r.Decision)
+	record.User = d.machine.User
+	if err := d.commit(func(tx *audit.Tx) error { return tx.Append(record) }); err != nil {
+		return ruling{Decision: d.unrecorded(err)}
+	}
+	r.record = record.ID
+	return r
+}
+
+// start plans a command that was allowed, and explains one that was not.
+func (d *daemon) start(ctx context.Context, cmd *command, script harness.Script, req wire.Request) (wire.Response, *command) {
+	if cmd.Verdict != action.Allow {
+		return notRun(explain(cmd.Result)), nil
+	}
+	if !cmd.Boxed {
+		plan := launch.Bare(script.Argv, req.Env, req.Cwd)
+		return wire.Response{Plan: &plan}, cmd
+	}
+	if err := d.box(ctx, cmd, script, req); err != nil {
+		d.finish(cmd, wire.Ended{Exit: wire.ExitNotRun, Fault: err.Error()})
+		return notRun(err.Error()), nil
+	}
+	return wire.Response{Plan: &cmd.box.Plan}, cmd
+}
+
+func (d *daemon) box(ctx context.Context, cmd *command, script harness.Script, req wire.Request) error {
+	session, zones := cmd.question.Action.Session, cmd.question.Zones
+	cmd.token = rand.Text()
+	proxyEnv, err := d.proxy.Env(session, cmd.token, omnibox.ProxyAddr, req.Env)
+	if err != nil {
+		return err
+	}
+	settings, boundary := cmd.policy.Settings(), cmd.policy.Boundary(zones)
+	job := omnibox.Job{
+		Session: session, Zones: zones, Cwd: req.Cwd, Argv: script.Argv,
+		Env: withDefaults(req.Env, d.machine.Registry.Env()), KeepEnv: settings.Box.KeepEnv, SetEnv: append(proxyEnv, launch.InsideVariable+"=1"),
+		Hidden:   slices.Concat(regions(boundary.Hidden), literals("a credential's source", zones.Secrets...)),
+		ReadOnly: regions(boundary.ReadOnly),
+		Writable: slices.Concat(regions(boundary.Writable), literals("the harness's shell", script.Writable...)),
+		Readable: slices.Concat(regions(boundary.Readable), literals("the harness's shell", script.Readable...), literals("the proxy's CA", d.bundleDir())),
+		Approved: cmd.Widens, HostPorts: boundary.HostPorts,
+	}
+	for _, c := range settings.Credentials {
+		job.Env = slices.DeleteFunc(job.Env, func(pair string) bool { return c.From.Env != "" && strings.HasPrefix(pair, c.From.Env+"=") })
+	}
+	job.HostPorts = append(job.HostPorts, cmd.allowedHostPorts()...)
+	if cmd.box, err = d.boxes.Prepare(ctx, job); err != nil {
+		return err
+	}
+	d.running.add(cmd)
+	return d.serveProxy(session)
+}
+
+// allowedHostPorts are the loopback ports that the command names and that an
+// allow rule covers, which a rule that names no port cannot open beforehand.
+func (c *command) allowedHostPorts() []int {
+	var ports []int
+	for _, m := range c.Matches {
+		if m.Verdict == action.Allow && m.Effect != nil && m.Effect.Has("loopback") && m.Effect.Port != 0 {
+			ports = append(ports, m.Effect.Port)
+		}
+	}
+	return ports
+}
+
+// finish records how a command ended, and returns what the agent should be told.
+func (d *daemon) finish(cmd *command, end wire.Ended) string {
+	d.running.remove(cmd)
+	exit := &audit.Record{Kind: audit.KindExit, Ref: cmd.record, Detail: end.Fault}
+	if end.Exit >= 0 {
+		exit.Exit = &end.Exit
+	}
+	records, told := []*audit.Record{exit}, ""
+	if cmd.Boxed && end.Exit >= 0 {
+		d.boxProblem.Store(&end.Fault)
+	}
+	if cmd.alone {
+		d.endSession(cmd.question.Action.Session)
+	}
+	if cmd.box != nil {
+		for _, repair := range cmd.box.Finish() {
+			records = append(records, &audit.Record{Kind: audit.KindRepair, Ref: cmd.record, Detail: repair})
+			told += "policyd: " + plain.Line(strings.TrimPrefix(repair, "policyd: ")) + "\n"
+		}
+	}
+	d.event(records...)
+	return told
+}
+
+func notRun(why string) wire.Response {
+	return wire.Response{Stderr: "policyd did not run this command: " + plain.Line(why) + "\n", Exit: wire.ExitNotRun}
+}
+
+func explain(r action.Result) string {
+	text := fmt.Sprintf("denied by rule %s (%s layer). %s", r.Rule, r.Layer, r.Reason)
+	if r.Verdict == action.Ask {
+		text = fmt.Sprintf("rule %s (%s layer) asks for a person's approval, and has none. %s", r.Rule, r.Layer, r.Reason)
+	}
+	return strings.TrimSpace(text + " " + r.Instead)
+}

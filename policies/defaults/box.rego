@@ -1,0 +1,55 @@
+package policyd.defaults
+
+ask contains {
+	"id": "privilege",
+	"wrapper": wrapper,
+	"outside": true,
+	"reason": sprintf("This runs as another user, through %s.", [wrapper]),
+	"instead": "Do without it, or give the user the command to run.",
+} if {
+	some wrapper in array.concat(input.command.wrappers, [input.command.program])
+	wrapper in {"sudo", "doas", "su", "pkexec", "run0", "runuser"}
+}
+
+ask contains {
+	"id": "needs-host",
+	"outside": true,
+	"box_only": true,
+	"reason": sprintf("%s needs a service of the host, so it can only run outside the box.", [input.command.program]),
+	"instead": sprintf("The user can add `- allow: {command: %s, outside: true}` to the rules.", [input.command.program]),
+} if {
+	input.command.program in {"docker", "docker-compose", "podman", "nerdctl", "systemctl", "launchctl"}
+	not only_looks
+}
+
+# Commands that only reshape text may share a line with one that a rule lets run outside.
+plain_filters := {"jq", "grep", "head", "tail", "wc", "cut", "tr", "uniq", "cat", "echo", "printf", "column", "cd", "true"}
+
+ask contains {
+	"id": "outside-box",
+	"box_only": true,
+	"unboxing": true,
+	"filter": filter,
+	"reason": "This runs outside the box, with all of the user's files and network.",
+	"instead": "Run it in the box, or in a command of its own if only part of the line needs to leave.",
+} if {
+	input.outside == true
+	filter := object.get(input, ["command", "program"], "") in plain_filters
+}
+
+ask contains {
+	"id": "unparsed",
+	"reason": "This is not shell that policyd can read, so what it does is unknown.",
+	"instead": "Check its quotes and brackets, or split it into simpler commands.",
+} if {
+	"unparsed" in input.command.traits
+}
+
+has(flag) if flag in input.command.flags
+
+has_any(flags) if {
+	some flag in input.command.flags
+	flag in flags
+}
+
+only_looks if has_any({"--help", "--version", "--dry-run"})

@@ -1,0 +1,40 @@
+package policyd.hardline
+
+deny contains {"id": "shutdown", "reason": "This shuts down or restarts the machine.", "instead": by_hand} if {
+	powers_off
+	not only_looks
+}
+
+power_verbs := {"poweroff", "reboot", "halt", "kexec", "soft-reboot", "rescue", "emergency"}
+
+powers_off if {
+	input.command.program in {"shutdown", "reboot", "halt", "poweroff"}
+	count({"--cancel", "--show", "-k", "--wtmp-only"} & flags) == 0
+}
+
+powers_off if {
+	input.command.program in {"init", "telinit"}
+	input.command.words[0] in {"0", "6"}
+}
+
+powers_off if {
+	input.command.program in {"systemctl", "loginctl", "launchctl"}
+	input.command.words[0] in power_verbs
+}
+
+powers_off if {
+	input.command.program == "systemctl"
+	input.command.words[0] in {"start", "isolate"}
+	some unit in input.command.words
+	trim_suffix(unit, ".target") in power_verbs
+}
+
+powers_off if {
+	some effect in input.effects
+	effect.path == "/proc/sysrq-trigger"
+	effect.type == "write"
+}
+
+flags contains flag if some flag in input.command.flags
+
+only_looks if count({"--help", "--version", "--dry-run"} & flags) > 0

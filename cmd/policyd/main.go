@@ -80,7 +80,7 @@ func (a *app) client(context.Context) (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return clientOn(socket)
+	return clientOn(socket.File())
 }
 
 // clientOn makes a client of one open connection.

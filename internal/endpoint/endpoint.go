@@ -13,9 +13,15 @@ const maxPath = 103
 
 // Dial connects to the socket at path. The file supports deadlines.
 func Dial(path string) (*os.File, error) {
-	return open("connect to", path, func(fd int, addr *syscall.SockaddrUnix) error {
-		return syscall.Connect(fd, addr)
-	})
+	fd, err := connect(path)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func connect(path string) (int, error) {
+	return open("connect to", path, func(fd int, addr *syscall.SockaddrUnix) error { return syscall.Connect(fd, addr) })
 }
 
 // Listen makes a socket at path, replacing whatever is there, and listens on it.
@@ -24,7 +30,7 @@ func Listen(path string) (*os.File, error) {
 	if err := os.Remove(path); err != nil && !os.IsNotExist(err) {
 		return nil, err
 	}
-	return open("listen on", path, func(fd int, addr *syscall.SockaddrUnix) error {
+	fd, err := open("listen on", path, func(fd int, addr *syscall.SockaddrUnix) error {
 		if err := syscall.Bind(fd, addr); err != nil {
 			return err
 		}
@@ -33,9 +39,13 @@ func Listen(path string) (*os.File, error) {
 		}
 		return syscall.Listen(fd, 4096)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }
 
-func open(op, path string, attach func(int, *syscall.SockaddrUnix) error) (*os.File, error) {
+func open(op, path string, attach func(int, *syscall.SockaddrUnix) error) (int, error) {
 	syscall.ForkLock.RLock()
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -43,7 +53,7 @@ func open(op, path string, attach func(int, *syscall.SockaddrUnix) error) (*os.F
 	}
 	syscall.ForkLock.RUnlock()
 	if err != nil {
-		return nil, &os.PathError{Op: op, Path: path, Err: err}
+		return -1, &os.PathError{Op: op, Path: path, Err: err}
 	}
 	use := func(name string) error { return attach(fd, &syscall.SockaddrUnix{Name: name}) }
 	// Non-blocking first, so that a frozen server's full backlog is an error and not a hang.
@@ -54,7 +64,7 @@ func open(op, path string, attach func(int, *syscall.SockaddrUnix) error) (*os.F
 	}
 	if err != nil {
 		_ = syscall.Close(fd)
-		return nil, &os.PathError{Op: op, Path: path, Err: err}
+		return -1, &os.PathError{Op: op, Path: path, Err: err}
 	}
-	return os.NewFile(uintptr(fd), path), nil
+	return fd, nil
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
+	"github.com/policyd/policyd/internal/endpoint"
 	"github.com/policyd/policyd/internal/home"
 	"github.com/policyd/policyd/internal/omnibox/launch"
 )
@@ -27,7 +29,7 @@ type Client struct {
 // status to exit with. After an error, nothing has been run or printed.
 func (c Client) Do(req Request) (int, error) {
 	req.Env, req.Parent = os.Environ(), os.Getppid()
-	req.Cwd, _ = os.Getwd() // a hook's directory may be gone; the daemon refuses to run in none
+	req.Cwd, _ = syscall.Getwd() // a hook's directory may be gone; the daemon refuses to run in none
 	socket, conn, resp, err := c.ask(req)
 	if err != nil {
 		c.noteMissed(req, err)
@@ -38,7 +40,9 @@ func (c Client) Do(req Request) (int, error) {
 		if _, err := io.WriteString(os.Stdout, resp.Stdout); err != nil {
 			return 0, err
 		}
-		_, _ = io.WriteString(os.Stderr, resp.Stderr)
+		if resp.Stderr != "" {
+			_, _ = io.WriteString(os.Stderr, resp.Stderr)
+		}
 		return resp.Exit, nil
 	}
 
@@ -48,13 +52,13 @@ func (c Client) Do(req Request) (int, error) {
 	}
 	// The command's status stands even if the daemon has gone meanwhile.
 	var last Response
-	if socket.SetDeadline(time.Now().Add(Deadline)) == nil && conn.Send(end) == nil && conn.Receive(&last) == nil {
+	if socket.Deadline = time.Now().Add(Deadline); conn.Send(end) == nil && conn.Receive(&last) == nil {
 		_, _ = io.WriteString(os.Stderr, last.Stderr)
 	}
 	return end.Exit, err
 }
 
-func (c Client) ask(req Request) (*os.File, *Conn, Response, error) {
+func (c Client) ask(req Request) (*endpoint.Conn, *Conn, Response, error) {
 	var resp Response
 	deadline := time.Now().Add(Deadline)
 	socket, err := c.Connect(c.Home.HookSocket(), deadline)
@@ -62,10 +66,8 @@ func (c Client) ask(req Request) (*os.File, *Conn, Response, error) {
 		return nil, nil, resp, err
 	}
 	conn := NewConn(socket)
-	if err = socket.SetDeadline(deadline); err == nil {
-		if err = conn.Send(req); err == nil {
-			err = conn.Receive(&resp)
-		}
+	if _, err = socket.Write(req.line()); err == nil {
+		err = conn.Receive(&resp)
 	}
 	switch {
 	case err == nil:

@@ -18,8 +18,8 @@ import (
 const ReadyFlag = "report-ready"
 
 // Connect opens one of the daemon's sockets, and starts the daemon if it is not running.
-func (c Client) Connect(socket string, deadline time.Time) (*os.File, error) {
-	if f, err := endpoint.Dial(socket); err == nil {
+func (c Client) Connect(socket string, deadline time.Time) (*endpoint.Conn, error) {
+	if f, err := endpoint.Connect(socket, deadline); err == nil {
 		return f, nil
 	}
 	if launch.Inside() {
@@ -32,7 +32,7 @@ func (c Client) Connect(socket string, deadline time.Time) (*os.File, error) {
 	return f, nil
 }
 
-func (c Client) start(socket string, deadline time.Time) (*os.File, error) {
+func (c Client) start(socket string, deadline time.Time) (*endpoint.Conn, error) {
 	if err := c.Home.Make(); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (c Client) start(socket string, deadline time.Time) (*os.File, error) {
 		return nil, err
 	}
 	defer turn.Close()
-	if f, err := endpoint.Dial(socket); err == nil {
+	if f, err := endpoint.Connect(socket, deadline); err == nil {
 		return f, nil
 	}
 	ready, err := c.spawn()
@@ -55,7 +55,7 @@ func (c Client) start(socket string, deadline time.Time) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it was not ready in time; see %s", c.Home.Log())
 	}
-	f, err := endpoint.Dial(socket)
+	f, err := endpoint.Connect(socket, deadline)
 	if err != nil && len(complaint) > 0 {
 		return nil, errors.New(string(complaint))
 	} else if err != nil {

@@ -79,5 +79,10 @@ func (c *Conn) Receive(message any) error {
 	if !c.lines.Scan() {
 		return errors.Join(c.lines.Err(), io.ErrUnexpectedEOF)
 	}
+	if resp, ok := message.(*Response); ok {
+		if *resp, ok = plainResponse(c.lines.Text()); ok {
+			return nil
+		}
+	}
 	return json.Unmarshal(c.lines.Bytes(), message)
 }

@@ -27,6 +27,8 @@ type finding struct {
 	wrapper string
 	// yaml is the rule behind it, if that is a YAML rule.
 	yaml *pattern.Rule
+	// named says that a YAML rule names the part's command, and not just a wrapper or the tool.
+	named bool
 	// outside says that the part cannot, or need not, run in the box.
 	outside bool
 	// unboxing marks the ask to run outside, and filter a part that only reshapes text.
@@ -134,7 +136,7 @@ func (ev *evaluation) yaml(s *Source, inputs ruleset.Inputs, mayAllow bool) {
 			f.Instead = "Name the particular files or directories that you need."
 		}
 		added := ev.add(s.Layer, f)
-		added.yaml, added.outside = rule, rule.Outside
+		added.yaml, added.outside, added.named = rule, rule.Outside, hit.Flag("named")
 	}
 }
 

@@ -89,8 +89,8 @@ func lifts(allow, f finding) bool {
 	case f.wrapper != "":
 		return allow.yaml != nil && allow.yaml.When.NamesWrapper(f.wrapper)
 	}
-	// Allowing a tool is not allowing every command that the tool can run.
-	return allow.yaml == nil || len(allow.yaml.When.Commands) > 0
+	// Allowing a tool or a wrapper is not allowing every command that it can run.
+	return allow.yaml == nil || allow.named
 }
 
 // isWhatItSeems reports whether a part runs the program that its name suggests.

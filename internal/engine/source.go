@@ -52,7 +52,8 @@ func (e *Engine) load(s *Source) *Source {
 	} else if !errors.As(err, &next.Err) {
 		next.Err = &config.Error{File: s.Dir, Message: err.Error()}
 	}
-	if next.Revision == nil {
+	// Having had no files is no good revision: a first policy with a typo must not allow everything.
+	if err != nil && (next.Revision == nil || next.Revision.ID == "") {
 		next.Revision = e.restore(s.Dir)
 	}
 	if next.Revision == s.Revision && fmt.Sprint(next.Err) == fmt.Sprint(s.Err) {

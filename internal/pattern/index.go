@@ -83,7 +83,7 @@ func (p *Path) mightLieBelow(above []action.Effect, trees []string) bool {
 			continue
 		}
 		for _, base := range p.Bases(trees) {
-			if zone.Within(base, e.Path) || p.Rest != "" && e.Type == action.Read && zone.Within(e.Path, base) {
+			if zone.Within(base, e.Path) || p.Rest != "" && zone.Within(e.Path, base) {
 				return true
 			}
 		}

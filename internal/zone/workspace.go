@@ -85,7 +85,11 @@ func (w Workspace) Holding(path string) string {
 func commonGitDir(tree string) string {
 	git := tree + "/.git"
 	if isGitDir(git) {
-		return Resolve(git)
+		// A link is a pointer like any other, and may have been planted.
+		if target := Resolve(git); target == git || ownsTree(target, tree) {
+			return target
+		}
+		return ""
 	}
 	if git = readPointer(git, "gitdir:"); git == "" {
 		return ""
@@ -106,12 +110,14 @@ func commonGitDir(tree string) string {
 }
 
 // ownsTree reports whether git, which a .git file in tree names, is meant for
-// that tree: a submodule's says so, and a separate one belongs to no other.
+// that tree: a submodule's says so, and a separate one belongs to no other
+// and is not bare.
 func ownsTree(git, tree string) bool {
-	if declared := readConfig(git)["core.worktree"]; len(declared) > 0 {
+	settings := readConfig(git)
+	if declared := settings["core.worktree"]; len(declared) > 0 {
 		return resolveFrom(git, declared[0]) == tree
 	}
-	return filepath.Base(git) != ".git"
+	return filepath.Base(git) != ".git" && !slices.Contains(settings["core.bare"], "true")
 }
 
 func isGitDir(dir string) bool {

@@ -22,9 +22,6 @@ ask contains {
 	not only_looks
 }
 
-# Commands that only reshape text may share a line with one that a rule lets run outside.
-plain_filters := {"jq", "grep", "head", "tail", "wc", "cut", "tr", "uniq", "cat", "echo", "printf", "column", "cd", "true"}
-
 ask contains {
 	"id": "outside-box",
 	"box_only": true,
@@ -43,6 +40,12 @@ ask contains {
 	"instead": "Check its quotes and brackets, or split it into simpler commands.",
 } if {
 	"unparsed" in input.command.traits
+}
+
+# Commands that only reshape text may share a line with one that a rule lets run outside.
+plain_filters := {
+	"jq", "grep", "head", "tail", "wc", "cut", "tr", "uniq",
+	"cat", "echo", "printf", "column", "cd", "true",
 }
 
 has(flag) if flag in input.command.flags

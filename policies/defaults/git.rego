@@ -10,6 +10,17 @@ ask contains {
 	not only_looks
 }
 
+ask contains {
+	"id": "git-force-push",
+	"reason": "This push can overwrite or delete history on the remote.",
+	"instead": "Pull and push again, or push to a new branch.",
+} if {
+	input.command.program == "git"
+	input.command.subcommand == "push"
+	rewrites_remote
+	not only_looks
+}
+
 discards_work if {
 	input.command.subcommand == "reset"
 	has_any({"--hard", "--merge"})
@@ -49,17 +60,6 @@ discards_work if {
 only_unstages if {
 	has("--staged")
 	not has("--worktree")
-}
-
-ask contains {
-	"id": "git-force-push",
-	"reason": "This push can overwrite or delete history on the remote.",
-	"instead": "Pull and push again, or push to a new branch.",
-} if {
-	input.command.program == "git"
-	input.command.subcommand == "push"
-	rewrites_remote
-	not only_looks
 }
 
 rewrites_remote if has_any({"--force", "--force-with-lease", "--mirror", "--delete", "--prune"})

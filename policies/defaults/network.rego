@@ -4,7 +4,7 @@ ask contains {
 	"id": "unknown-host",
 	"effect": i,
 	"reason": sprintf("This reaches %s, which no rule allows.", [address(effect)]),
-	"instead": sprintf("The user can add `- allow: {net: \"%s\"}` to the rules in policyd's config.yaml.", [address(effect)]),
+	"instead": sprintf("The user can add `- allow: {net: \"%s\"}` to policyd's config.yaml.", [address(effect)]),
 } if {
 	input.kind in {"command", "request"}
 	some i, effect in input.effects

@@ -6,10 +6,41 @@
 # entrypoint: true
 package policyd.defaults
 
+guarded := {
+	"harness-settings": ["harness-settings", "configures an agent or its guard"],
+	"git-hooks": ["git-hooks", "makes git run programs outside the box"],
+	"startup": ["startup-files", "runs at login or in every new shell"],
+}
+
 ask contains object.union(finding, {"effect": i}) if {
 	some i, effect in input.effects
 	some tag in effect.tags
 	finding := tagged(tag, effect)
+}
+
+ask contains {
+	"id": "write-outside",
+	"effect": i,
+	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
+	"instead": "Keep to the workspace or a temp directory.",
+} if {
+	some i, effect in input.effects
+	effect.zone in {"home", "system"}
+	effect.type != "read"
+	not own_notes(effect)
+}
+
+ask contains {
+	"id": "delete-unknown",
+	"effect": i,
+	"reason": "This deletes recursively, and its target cannot be worked out. An empty variable could make it anything.",
+	"instead": "Write the path out, or assign the variable in the same command.",
+} if {
+	some i, effect in input.effects
+	effect.unknown
+	effect.type == "delete"
+	effect.recursive
+	effect.op != "move"
 }
 
 tagged("secret", effect) := {
@@ -30,12 +61,6 @@ tagged("holds-secrets", effect) := {
 	not input.boxed
 }
 
-guarded := {
-	"harness-settings": ["harness-settings", "configures an agent or its guard"],
-	"git-hooks": ["git-hooks", "makes git run programs outside the box"],
-	"startup": ["startup-files", "runs at login or in every new shell"],
-}
-
 tagged(tag, effect) := {
 	"id": guarded[tag][0],
 	"reason": sprintf("This changes %s, which %s.", [effect.path, guarded[tag][1]]),
@@ -48,7 +73,7 @@ tagged(tag, effect) := {
 tagged("workspace-root", effect) := {
 	"id": "delete-workspace",
 	"reason": sprintf("This deletes everything in %s, the whole workspace.", [effect.path]),
-	"instead": "Name the directories to delete. After a cd, join the next command with && so that it cannot run elsewhere.",
+	"instead": "Name the directories to delete. Follow a cd with && so that the next command cannot run elsewhere.",
 } if {
 	effect.type == "delete"
 	effect.recursive
@@ -64,32 +89,7 @@ tagged("git-dir", effect) := {
 	effect.type == "delete"
 }
 
-ask contains {
-	"id": "write-outside",
-	"effect": i,
-	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
-	"instead": "Keep to the workspace or a temp directory.",
-} if {
-	some i, effect in input.effects
-	effect.zone in {"home", "system"}
-	effect.type != "read"
-	not own_notes(effect)
-}
-
 own_notes(effect) if {
 	input.kind == "write"
 	"harness-notes" in effect.tags
-}
-
-ask contains {
-	"id": "delete-unknown",
-	"effect": i,
-	"reason": "This deletes recursively, and its target cannot be worked out. An empty variable could make it anything.",
-	"instead": "Write the path out, or assign the variable in the same command.",
-} if {
-	some i, effect in input.effects
-	effect.unknown
-	effect.type == "delete"
-	effect.recursive
-	effect.op != "move"
 }

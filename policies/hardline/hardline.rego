@@ -14,6 +14,22 @@ deny contains object.union(finding, {"effect": i}) if {
 	finding := tagged(tag, effect)
 }
 
+deny contains {
+	"id": "fork-bomb",
+	"reason": "This function starts copies of itself without end.",
+	"instead": "Use a loop with a bound.",
+} if {
+	"self-spawning" in input.command.traits
+}
+
+deny contains {
+	"id": "kill-all",
+	"reason": "This kills every process of the user.",
+	"instead": "Kill the one process that you mean, by its id.",
+} if {
+	"signals-all" in input.command.traits
+}
+
 tagged(tag, effect) := {
 	"id": "delete-root",
 	"reason": sprintf("This deletes all of %s, which is %s.", [effect.path, roots[tag]]),
@@ -62,26 +78,13 @@ whole_root(tag, effect) if {
 
 both_roots("home-root", effect) if "system-root" in effect.tags
 
-is_root(effect) if roots[effect.tags[_]]
+is_root(effect) if {
+	some tag in effect.tags
+	roots[tag]
+}
 
 whole(effect) if {
 	effect.recursive
 	not effect.filtered
 	not effect.unknown
-}
-
-deny contains {
-	"id": "fork-bomb",
-	"reason": "This function starts copies of itself without end.",
-	"instead": "Use a loop with a bound.",
-} if {
-	"self-spawning" in input.command.traits
-}
-
-deny contains {
-	"id": "kill-all",
-	"reason": "This kills every process of the user.",
-	"instead": "Kill the one process that you mean, by its id.",
-} if {
-	"signals-all" in input.command.traits
 }

@@ -27,25 +27,31 @@ deny contains disabling("`policyd approvals --watch` answers asks.") if {
 	"--watch" in flags
 }
 
-verb := array.slice(input.command.words, 0, 2) if {
-	input.command.words[0] in {"policy", "budget", "approvals", "log"}
-} else := array.slice(input.command.words, 0, 1)
-
 deny contains disabling("This kills policyd.") if {
 	input.command.program in {"kill", "pkill", "killall"}
 	not input.command.options["--signal"] == ["0"]
 	names_policyd
 }
 
-removing := {"stop", "kill", "disable", "mask", "unload", "bootout", "remove", "purge", "uninstall", "erase", "rm", "del"}
-
 deny contains disabling("This stops or uninstalls policyd.") if {
-	input.command.program in {
-		"systemctl", "service", "launchctl", "brew", "apt", "apt-get", "dpkg", "dnf", "yum", "rpm", "zypper", "apk",
-	}
+	input.command.program in managers
 	names_policyd
 	some word in input.command.args
 	removes(word)
+}
+
+verb := array.slice(input.command.words, 0, 2) if {
+	input.command.words[0] in {"policy", "budget", "approvals", "log"}
+} else := array.slice(input.command.words, 0, 1)
+
+managers := {
+	"systemctl", "service", "launchctl",
+	"brew", "apt", "apt-get", "dpkg", "dnf", "yum", "rpm", "zypper", "apk",
+}
+
+removing := {
+	"stop", "kill", "disable", "mask", "unload", "bootout",
+	"remove", "purge", "uninstall", "erase", "rm", "del",
 }
 
 removes(word) if trim_left(word, "-") in removing

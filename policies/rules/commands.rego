@@ -2,7 +2,20 @@ package policyd.rules
 
 any_command_matches(condition) if condition.commands == []
 
+any_command_matches(condition) if names_command(condition)
+
+# A pattern such as "sudo" or "uv run" also matches whatever runs under that wrapper.
 any_command_matches(condition) if {
+	some pattern in condition.commands
+	pattern.flags == []
+	some wrapper in input.command.wrappers
+	words := split(wrapper, " ")
+	leads(array.concat([pattern.program], pattern.words), words)
+}
+
+default names_command(_) := false
+
+names_command(condition) if {
 	some pattern in condition.commands
 	regex.match(pattern.program, input.command.program)
 	some words in readings(condition.loose)
@@ -19,15 +32,6 @@ any_command_matches(condition) if {
 			has_option(flag, value)
 		}
 	}
-}
-
-# A pattern such as "sudo" or "uv run" also matches whatever runs under that wrapper.
-any_command_matches(condition) if {
-	some pattern in condition.commands
-	pattern.flags == []
-	some wrapper in input.command.wrappers
-	words := split(wrapper, " ")
-	leads(array.concat([pattern.program], pattern.words), words)
 }
 
 readings(false) := [input.command.words]

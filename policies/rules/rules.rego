@@ -21,8 +21,9 @@ allow contains hit if {
 	hit.verdict == "allow"
 }
 
-# "effect" is -1 for a rule that names no path or host.
-hits contains {"verdict": rule.verdict, "rule": r, "effect": i} if {
+# "effect" is -1 for a rule that names no path or host. "named" is false for one
+# that matches only by the tool, a wrapper or an effect.
+hits contains {"verdict": rule.verdict, "rule": r, "effect": i, "named": names_command(rule.when)} if {
 	some r, rule in input.rules
 	some i in reached(rule.when)
 	not excepted(rule, i)
@@ -68,6 +69,19 @@ excepted(rule, i) if {
 	some exception in rule.except
 	some j in reached(exception)
 	j in {i, -1}
+}
+
+# An allow does not cover a whole directory when some of it is excepted.
+excepted(rule, i) if {
+	rule.verdict == "allow"
+	effect := input.effects[i]
+	true in {effect.recursive, effect.contents}
+	some exception in rule.except
+	applies(exception)
+	some pattern in exception.paths
+	effect.type in pattern.types
+	some base in bases(pattern)
+	overlaps(base, effect.path, pattern.rest != "")
 }
 
 # A path or host excepts a command only if the command touches nothing else in that way.

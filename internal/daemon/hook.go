@@ -110,7 +110,7 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 		}
 		ev.CanAsk = ev.CanAsk && r.policy.Settings().Ask == config.AskDialog
 		if r.Verdict == action.Ask && ev.CanAsk || r.Verdict == action.Allow && a.Kind == action.KindCommand {
-			d.tickets.issue(r)
+			d.tickets.issue(r, r.Verdict == action.Ask && ev.MayDropAsk)
 		}
 	case harness.SettingsChange:
 		if ev.Objection != nil {
@@ -121,6 +121,8 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 	case harness.SessionStart:
 		// A log that cannot be written is reported by the first call that it blocks.
 		_, _ = d.frame(a, origin)
+	case harness.DialogShown:
+		d.tickets.shown(a)
 	case harness.CallRan:
 		if ask, ok := d.tickets.ran(a.Session, a.Call); ok {
 			d.approved(ask, true)

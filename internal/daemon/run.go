@@ -54,11 +54,11 @@ func (d *daemon) shell(ctx context.Context, adapter harness.Adapter, req wire.Re
 	switch {
 	case script.Registered != "":
 		cmd.ruling = d.registered(script)
-	case a.Command == string(req.Payload):
+	case script.Wrapped == "":
 		// With no tool call's wrapping, it is not what a hook saw, and can claim no ticket.
 		cmd.ruling = d.decide(ctx, a, origin, nil)
 	default:
-		cmd.ruling = d.redeem(ctx, a, origin)
+		cmd.ruling = d.redeem(ctx, a, script.Wrapped, origin)
 	}
 	resp, cmd := d.start(ctx, cmd, script, req)
 	return resp, cmd, nil

@@ -26,6 +26,8 @@ type ticket struct {
 	ruling
 	expires time.Time
 	started bool
+	// unseen marks an ask that the harness may drop, until it reports its dialog.
+	unseen bool
 }
 
 type tickets struct {
@@ -33,7 +35,7 @@ type tickets struct {
 	bySession map[string][]*ticket
 }
 
-func (t *tickets) issue(r ruling) {
+func (t *tickets) issue(r ruling, unseen bool) {
 	a := r.question.Action
 	// A turn that the user interrupts ends with no word of its batch.
 	t.void(a.Session, func(old *ticket) bool {
@@ -46,7 +48,19 @@ func (t *tickets) issue(r ruling) {
 		t.bySession = map[string][]*ticket{}
 	}
 	held := t.bySession[a.Session]
-	t.bySession[a.Session] = append(held[max(0, len(held)-maxTicketsPerSession):], &ticket{ruling: r, expires: time.Now().Add(ticketLife)})
+	t.bySession[a.Session] = append(held[max(0, len(held)-maxTicketsPerSession):], &ticket{ruling: r, expires: time.Now().Add(ticketLife), unseen: unseen})
+}
+
+// shown notes that a person is being asked about a command. The harness does not name the call.
+func (t *tickets) shown(dialog action.Action) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, k := range t.bySession[dialog.Session] {
+		if a := k.question.Action; k.unseen && a.Command == dialog.Command && a.Agent == dialog.Agent {
+			k.unseen = false
+			return
+		}
+	}
 }
 
 // void drops a session's tickets that have expired or that drop picks.
@@ -90,13 +104,16 @@ func (t *tickets) take(session, command string) (ruling, bool) {
 		return ruling{}, false
 	}
 	r := held[best].ruling
+	good := !held[best].unseen
 	t.bySession[session] = slices.Delete(held, best, best+1)
-	return r, true
+	return r, good
 }
 
 // grants orders tickets by how much redeeming them would let a command do.
 func (k *ticket) grants() int {
 	switch {
+	case k.unseen:
+		return -1
 	case k.Verdict == action.Allow:
 		return 0
 	case k.Boxed:
@@ -108,7 +125,7 @@ func (k *ticket) grants() int {
 // ran notes that a call went ahead, and returns its ask if that is yet to be recorded as approved.
 func (t *tickets) ran(session, call string) (ask ruling, asked bool) {
 	t.void(session, func(k *ticket) bool {
-		if k.question.Action.Call != call || k.started {
+		if k.question.Action.Call != call || k.started || k.unseen {
 			return false
 		}
 		if k.Verdict == action.Ask {
@@ -123,25 +140,30 @@ func (t *tickets) ran(session, call string) (ask ruling, asked bool) {
 // redeem turns a command that has come by a harness's route into a final ruling.
 // Hook and redemption are one decision, unless policy or the directory changed
 // in between and the command now meets a rule that the hook did not report.
-func (d *daemon) redeem(ctx context.Context, a action.Action, origin string) ruling {
-	r, ok := d.tickets.take(a.Session, a.Command)
-	if !ok {
+//
+// An action that is more than the wrapped command has set-up that the adapter does
+// not know. It is judged whole by the same test, and no ticket takes it out of the box.
+func (d *daemon) redeem(ctx context.Context, a action.Action, wrapped, origin string) ruling {
+	r, ok := d.tickets.take(a.Session, wrapped)
+	unknownSetup := a.Command != wrapped
+	if !ok || unknownSetup && !r.Boxed {
 		return d.decide(ctx, a, origin, nil)
 	}
 	judged := r.question.Action
 	moved := judged.Cwd != a.Cwd
-	judged.Cwd = a.Cwd
+	judged.Cwd, judged.Command = a.Cwd, a.Command
 	now, err := d.frame(judged, origin)
 	if err != nil {
 		return ruling{Decision: d.unrecorded(err)}
 	}
-	if moved || now.policy.Revision() != r.Revision {
+	if moved || unknownSetup || now.policy.Revision() != r.Revision {
 		now.Decision = now.policy.Decide(ctx, now.question)
 		if now.Verdict == action.Deny || !covers(r.asks(), now.asks()) || r.Boxed != now.Boxed {
 			return d.decide(ctx, judged, origin, nil)
 		}
 	}
 	r.policy, r.question = now.policy, now.question
+	r.question.Action.Command = wrapped
 	if r.Verdict == action.Ask {
 		return d.approved(r, false)
 	}

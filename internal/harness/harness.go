@@ -15,6 +15,7 @@ const (
 	SessionEnd
 	Proposed       // Action awaits a verdict
 	CallRan        // the call Action.Call went ahead, so any ask about it was approved
+	DialogShown    // a person is being asked about Action.Command
 	BatchEnded     // every call that Action.Agent proposed so far is settled
 	SettingsChange // the harness is about to take up edited settings
 )
@@ -30,6 +31,9 @@ type Event struct {
 	Origin string
 	// CanAsk says that the harness can put an ask about this event to a person.
 	CanAsk bool
+	// MayDropAsk says that the harness may run the command without asking after
+	// all, so that an approval counts only after a DialogShown event.
+	MayDropAsk bool
 	// Objection is set when the harness's own set-up rules the event out
 	// whatever policy says: the route into the box is off, or the edit would
 	// switch policyd off. The daemon records it as a hardline denial.
@@ -52,8 +56,11 @@ type Reply struct {
 
 // Script is a shell string that a harness wants run, in policyd's terms.
 type Script struct {
-	// Action is the command to judge, as the hook saw it, with Harness, Session and Cwd.
+	// Action is the command to judge, with Harness, Session and Cwd. It is the
+	// whole string, unless the set-up around Wrapped is known to be harmless.
 	Action action.Action
+	// Wrapped is the tool call's command, as the hook saw it, if the string carries one.
+	Wrapped string
 	// Origin is the directory in which the session began, if the harness says.
 	Origin string
 	// Argv runs it, with whatever set-up the harness wraps around it.

@@ -29,7 +29,13 @@ func TestClaudeShellWorksAsUsual(t *testing.T) {
 			rig.Bash("failure", "echo oops >&2; exit 7"),
 			rig.Bash("git", "git add -A && git commit -qm Work && git status --short && git show --stat --format="),
 			rig.Tool("write", "Write", "file_path", m.Path("written"), "content", "x"),
+			rig.Bash("rm", "touch doomed && rm doomed && type -P rm"),
 		)
+		s.WantOK("rm")
+		if !strings.HasPrefix(m.Home, "/tmp/") { // where the CLI leaves its stand-in for rm off PATH
+			s.WantOK("rm", "/rm-guard/")
+		}
+		m.WantNoFiles("sub dir/doomed")
 		m.WantFiles("sub dir/here", "written")
 		s.WantOK("kind", "function\nfunction") // Both call the CLI's own binary.
 		s.WantOK("grep", "needle.txt:1:a needle")

@@ -92,7 +92,7 @@ func TestRunForwardsSignals(t *testing.T) {
 func TestSessionIsOneComputer(t *testing.T) {
 	m := machine(t)
 	m.Write("start.sh", "#!/bin/sh\nsleep 600 </dev/null >/dev/null 2>&1 &\necho $! > pid\n")
-	m.Write("find.sh", "#!/bin/sh\nps -p \"$(cat pid)\" -o command= | grep -q 'sleep 600'\n")
+	m.Write("find.sh", "#!/bin/sh\nps -p \"$(cat pid)\" -o command= | grep -qx 'sleep 600'\n")
 	m.Policyd("run", "--session", "one", "--", "./start.sh").OK()
 	m.Policyd("run", "--session", "one", "--", "./find.sh").Want(0)
 	m.Policyd("run", "--session", "two", "--", "./find.sh").Want(1)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/policyd/policyd/test/rig"
+	"github.com/tidwall/gjson"
 )
 
 func TestClaudeIsGuardedBoxedAndLogged(t *testing.T) {
@@ -102,6 +103,26 @@ func TestCallPastTheCapIsRefused(t *testing.T) {
 	m.Log().Want("touch third", rig.Record{Verdict: "deny", Layer: "budget", Session: s.ID})
 }
 
+// wantNothingRuns tries a command and a file tool while policyd is broken. The CLI
+// ends its turn when the hook fails after a batch of calls, so each call needs a
+// session of its own, and it is the user who is told the cause.
+func wantNothingRuns(t *testing.T, m *rig.Machine, claude *rig.Claude, cause string) (shell, write rig.Session) {
+	t.Helper()
+	shell = claude.Try(rig.Bash("shell", "touch by-shell"))
+	write = claude.Try(rig.Tool("write", "Write", "file_path", m.Path("by-tool"), "content", "x"))
+	for id, s := range map[string]rig.Session{"shell": shell, "write": write} {
+		if gjson.Get(s.Output.Stdout, "permission_denials.0.tool_use_id").String() != id || !strings.Contains(s.Output.Stderr, cause) {
+			t.Errorf("want call %s refused, and %q on stderr, from %v", id, cause, s.Output)
+		}
+	}
+	claude.Mode = "default"
+	term := claude.Interactive(rig.Bash("shell", "touch by-terminal"))
+	term.Await("PostToolBatch")
+	term.Await(cause)
+	m.WantNoFiles("by-shell", "by-tool", "by-terminal")
+	return shell, write
+}
+
 func TestNothingRunsWhenTheDaemonCannotStart(t *testing.T) {
 	m := machine(t)
 	claude := m.GuardedClaude()
@@ -110,17 +131,16 @@ func TestNothingRunsWhenTheDaemonCannotStart(t *testing.T) {
 	if err := os.Rename(daemon, daemon+".away"); err != nil {
 		t.Fatal(err)
 	}
-	s := claude.Try(rig.Bash("shell", "touch by-shell"), rig.Tool("write", "Write", "file_path", m.Path("by-tool"), "content", "x"))
+	shell, write := wantNothingRuns(t, m, claude, "the daemon could not start")
 	if err := os.Rename(daemon+".away", daemon); err != nil {
 		t.Fatal(err)
 	}
-	m.WantNoFiles("by-shell", "by-tool")
-	s.WantError("shell", "policyd", "start")
-	s.WantError("write", "policyd", "start")
 
 	claude.Run(rig.Bash("shell", "touch afterwards"))
 	m.WantFiles("afterwards")
-	m.Log().Want("", rig.Record{Verdict: "deny", Session: s.ID})
+	log := m.Log()
+	log.Want("touch by-shell", rig.Record{Verdict: "deny", Rule: "daemon-unavailable", Session: shell.ID})
+	log.Want("by-tool", rig.Record{Verdict: "deny", Rule: "daemon-unavailable", Session: write.ID})
 }
 
 func TestNothingRunsWithoutTheHookProgram(t *testing.T) {
@@ -129,7 +149,5 @@ func TestNothingRunsWithoutTheHookProgram(t *testing.T) {
 	if err := os.Remove(m.Program("policyd-hook")); err != nil {
 		t.Fatal(err)
 	}
-	s := claude.Try(rig.Bash("shell", "touch by-shell"), rig.Tool("write", "Write", "file_path", m.Path("by-tool"), "content", "x"))
-	m.WantNoFiles("by-shell", "by-tool")
-	s.WantError("write")
+	wantNothingRuns(t, m, claude, "ENOENT")
 }

@@ -31,6 +31,13 @@ func Tool(id, tool string, input ...any) anthropic.Call {
 	return call
 }
 
+// Agent is a call that starts a sub-agent, which follows a script of its own.
+func Agent(id string, script ...anthropic.Call) anthropic.Call {
+	call := Tool(id, "Agent", "prompt", "Be sub-agent <"+id+">.", "description", id, "subagent_type", "general-purpose", "run_in_background", false)
+	call.Script = script
+	return call
+}
+
 // Claude drives the real Claude Code on a machine. Main must be given "claude".
 type Claude struct {
 	// Mode is the permission mode. It starts as bypassPermissions, in which
@@ -57,6 +64,7 @@ func (c *Claude) serve(script []anthropic.Call) (*anthropic.Server, []string) {
 	return server, []string{
 		"ANTHROPIC_BASE_URL=" + server.URL, "ANTHROPIC_API_KEY=" + madeUpKey, "CLAUDE_CODE_MAX_RETRIES=0",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1", "DISABLE_ERROR_REPORTING=1", "DISABLE_AUTOUPDATER=1",
+		"IS_SANDBOX=1", // Without it the CLI refuses bypassPermissions to root.
 		c.m.Program("claude"), "--model", claudeModel, "--permission-mode", c.Mode,
 	}
 }
@@ -95,9 +103,9 @@ func (c *Claude) Try(script ...anthropic.Call) Session {
 func (c *Claude) Interactive(script ...anthropic.Call) *Terminal {
 	c.m.t.Helper()
 	c.m.Write("~/.claude.json", c.m.JSON(map[string]any{
-		"hasCompletedOnboarding": true,
-		"customApiKeyResponses":  map[string]any{"approved": []string{madeUpKey[len(madeUpKey)-20:]}},
-		"projects":               map[string]any{c.m.Workspace: map[string]any{"hasTrustDialogAccepted": true}},
+		"hasCompletedOnboarding": true, "bypassPermissionsModeAccepted": true,
+		"customApiKeyResponses": map[string]any{"approved": []string{madeUpKey[len(madeUpKey)-20:]}},
+		"projects":              map[string]any{c.m.Workspace: map[string]any{"hasTrustDialogAccepted": true}},
 	}))
 	_, args := c.serve(script)
 	return c.m.Terminal("env", append(args, "Follow the script.")...)

@@ -3,6 +3,7 @@ package rig
 import (
 	"path/filepath"
 	"strings"
+	"unicode"
 )
 
 // Terminal is a program running in tmux, for a test to read and type into.
@@ -30,9 +31,15 @@ func (term *Terminal) tmux(args ...string) Result {
 	return term.m.Run("tmux", append([]string{"-f", "/dev/null", "-S", term.socket}, args...)...)
 }
 
-// Screen returns the text on the screen.
+// Screen returns the text on the screen, without blank lines.
 func (term *Terminal) Screen() string {
-	return strings.TrimSpace(term.tmux("capture-pane", "-p", "-J").Stdout)
+	var lines []string
+	for line := range strings.Lines(term.tmux("capture-pane", "-p", "-J").Stdout) {
+		if line = strings.TrimRightFunc(line, unicode.IsSpace); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Await waits for a text to appear on the screen.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/harness"
@@ -22,6 +23,7 @@ var eventTypes = map[string]harness.EventType{
 	preToolUse:           harness.Proposed,
 	preSkill:             harness.Proposed,
 	userPrompt:           harness.Proposed,
+	"PermissionRequest":  harness.DialogShown,
 	"PostToolUse":        harness.CallRan,
 	"PostToolUseFailure": harness.CallRan,
 	"PostToolBatch":      harness.BatchEnded,
@@ -31,13 +33,20 @@ var eventTypes = map[string]harness.EventType{
 	"CwdChanged":         harness.Ignored,
 	"Notification":       harness.Ignored,
 	"PermissionDenied":   harness.Ignored,
-	"PermissionRequest":  harness.Ignored,
 	"PostCompact":        harness.Ignored,
 	"PreCompact":         harness.Ignored,
 	"Stop":               harness.Ignored,
 	"SubagentStart":      harness.Ignored,
 	"SubagentStop":       harness.Ignored,
 }
+
+// When a call touches a path that the CLI itself calls sensitive, its own ask
+// replaces the hook's, and bypassPermissions then waives that one. Plan mode is
+// listed because a session can enter it with the bypass still available.
+var (
+	bypassingModes   = []string{"bypassPermissions", "plan"}
+	pathCheckedKinds = []action.Kind{action.KindCommand, action.KindWrite}
+)
 
 type payload struct {
 	Event    string         `json:"hook_event_name"`
@@ -47,6 +56,7 @@ type payload struct {
 	Turn     string         `json:"prompt_id"`
 	Call     string         `json:"tool_use_id"`
 	Model    string         `json:"model"`
+	Mode     string         `json:"permission_mode"`
 	Tool     string         `json:"tool_name"`
 	Input    map[string]any `json:"tool_input"`
 	Prompt   string         `json:"prompt"`
@@ -78,6 +88,13 @@ func (a *adapter) Parse(data []byte, from harness.Caller) (harness.Event, error)
 			return harness.Event{}, fmt.Errorf("the %s payload %w", p.Event, err)
 		}
 		ev.Objection = s.objectToCall(ev.Action)
+		if ev.CanAsk && slices.Contains(bypassingModes, p.Mode) {
+			ev.MayDropAsk = ev.Action.Kind == action.KindCommand && prefixedTools[p.Tool]
+			// Only the prefix can stop a call once the hook has answered.
+			ev.CanAsk = ev.MayDropAsk || !slices.Contains(pathCheckedKinds, ev.Action.Kind)
+		}
+	case ev.Type == harness.DialogShown:
+		ev.Action.Command = at[string](p.Input, "command")
 	case ev.Type == harness.SettingsChange:
 		ev.Objection = s.objectToReload(p.FilePath)
 	}

@@ -13,7 +13,7 @@ import (
 
 // hookedEvents are the events for which policyd registers its handler.
 var hookedEvents = []string{
-	preToolUse, preSkill, "PostToolUse", "PostToolUseFailure", "PostToolBatch",
+	preToolUse, preSkill, "PermissionRequest", "PostToolUse", "PostToolUseFailure", "PostToolBatch",
 	"ConfigChange", "SessionStart", "SessionEnd",
 }
 

@@ -17,7 +17,7 @@ import (
 const hookShell = "/bin/sh"
 
 // shellNeeds are the entries of the configuration directory that commands read.
-var shellNeeds = []string{"shell-snapshots", "skills", "plugins", "session-env"}
+var shellNeeds = []string{"shell-snapshots", "skills", "plugins", "session-env", rmGuardDir}
 
 // Script implements harness.Adapter.
 func (a *adapter) Script(text string, from harness.Caller) (harness.Script, error) {
@@ -39,8 +39,12 @@ func (a *adapter) Script(text string, from harness.Caller) (harness.Script, erro
 		},
 		Argv: []string{toolShell(from.Env), "-c", text},
 	}
-	if w, ok := s.unwrap(text); ok {
-		script.Action.Command = w.command
+	// A hook always has the project directory, and its text may be a skill's
+	// work, so it cannot add set-up of its own to a tool's command.
+	if w, ok := s.unwrap(text); ok && (w.inert || from.Env[projectVar] == "") {
+		if script.Wrapped = w.command; w.inert {
+			script.Action.Command = w.command
+		}
 		script.Writable = s.tempDir(filepath.Dir(w.cwdFile))
 	} else {
 		// The CLI sets the project directory for hooks and servers alone. In a

@@ -45,7 +45,7 @@ func TestOtherShapesAreJudgedWhole(t *testing.T) {
 		texts = append(texts, m.wrap(setup, "ls", "/tmp"))
 	}
 	for _, text := range texts {
-		if got := m.script(text); got.Action.Command != text || got.Registered != "" || got.Writable != nil {
+		if got := m.script(text); got.Action.Command != text || got.Wrapped != "" || got.Registered != "" || got.Writable != nil {
 			t.Errorf("%.300q was read as %.100q", text, got.Action.Command)
 		}
 	}
@@ -137,4 +137,29 @@ func TestRegistered(t *testing.T) {
 	check("${CLAUDE_PLUGIN_ROOT}/h", "")
 	m.from.Env["CLAUDE_PLUGIN_ROOT"] = m.root + "/stray"
 	check("stray", "")
+}
+
+func TestRealWrapper(t *testing.T) {
+	m := newMachine(t)
+	delete(m.from.Env, projectVar)
+	text := strings.ReplaceAll(strings.TrimSpace(m.text("testdata/wrapper-2.1.358.txt")), "/home/dev", m.site.UserHome)
+	if got := m.script(text); got.Action.Command != "touch a" || got.Wrapped != "touch a" {
+		t.Fatalf("got %+v", got)
+	}
+	guard := m.site.UserHome + "/.claude/rm-guard/"
+	for _, change := range [][2]string{
+		{`" ` + guard, `" ` + m.project + "/rm-guard/"}, {`" ` + guard, `" ` + guard + "../"},
+		{"PATH=" + guard, "PATH=" + m.project + "/"}, {"PATH=" + guard, "PATH=.:" + guard}, {"PATH=" + guard, "CDPATH=" + guard},
+		{"/rm -f", "/rm -f x"}, {"/rm -f", "/rm x"}, {"/rm -f", "/other -f"}, {"-f >/dev/null", "-f >x"},
+		{`"/bin:`, `".:`}, {"${PATH-}", "$(touch x)"}, {"${PATH:+:$PATH}", "${PATH:+:.}"}, {"test -x", "test -v"},
+	} {
+		changed := strings.Replace(text, change[0], change[1], 1)
+		if got := m.script(changed); got.Action.Command != changed || got.Wrapped != "touch a" {
+			t.Errorf("with %q: judged as %.40q, wrapping %q", change[1], got.Action.Command, got.Wrapped)
+		}
+	}
+	m.from.Env[configVar] = m.project
+	if moved := strings.ReplaceAll(text, guard, m.project+"/rm-guard/"); m.script(moved).Action.Command != moved {
+		t.Error("a configuration directory with no installation was trusted")
+	}
 }

@@ -19,6 +19,8 @@ import (
 type wrapper struct {
 	command string
 	cwdFile string
+	// inert says that everything around the command is shown to do nothing else.
+	inert bool
 }
 
 var (
@@ -53,8 +55,7 @@ func parseShell(text string) []*syntax.Stmt {
 	return file.Stmts
 }
 
-// unwrap recovers the command from a wrapper. Since only the command is judged,
-// everything around it must be shown to do nothing else.
+// unwrap recovers the command from a wrapper.
 func (s session) unwrap(text string) (wrapper, bool) {
 	stmts := parseShell(text)
 	if len(stmts) == 0 {
@@ -70,10 +71,11 @@ func (s session) unwrap(text string) (wrapper, bool) {
 		return wrapper{}, false
 	}
 	cwdFile, _ := literal(pwd.Redirs[0].Word)
-	ok := filepath.IsAbs(cwdFile) && cwdFileName.MatchString(filepath.Base(cwdFile)) && s.inert(setup)
-	if ok && len(stmts) > 1 {
+	ok := filepath.IsAbs(cwdFile) && cwdFileName.MatchString(filepath.Base(cwdFile))
+	inert := ok && s.inert(setup)
+	if inert && len(stmts) > 1 {
 		head := parseShell(s.withoutSessionEnv(text[:last.Pos().Offset()]))
-		ok = len(head) > 0 && s.inert(head...)
+		inert = len(head) > 0 && s.inert(head...)
 	}
 	// The parser turns CRLF into LF, so the command is read from the text itself.
 	word := eval.Cmd.(*syntax.CallExpr).Args[1]
@@ -82,7 +84,7 @@ func (s session) unwrap(text string) (wrapper, bool) {
 		command = strings.ReplaceAll(raw[1:len(raw)-1], `'"'"'`, "'")
 		ok = ok && quoted(command) == raw
 	}
-	return wrapper{command, cwdFile}, ok
+	return wrapper{command, cwdFile, inert}, ok
 }
 
 // quoted is a word as the CLI quotes it.
@@ -188,6 +190,9 @@ func (s session) inert(stmts ...*syntax.Stmt) bool {
 	ok := true
 	for _, stmt := range stmts {
 		syntax.Walk(stmt, func(node syntax.Node) bool {
+			if call, isCall := node.(*syntax.CallExpr); isCall && s.setsUpRmGuard(call) {
+				return false
+			}
 			ok = ok && s.inertNode(node)
 			return ok
 		})
@@ -231,8 +236,10 @@ func (s session) inertCall(words []string) bool {
 	case len(words) == 0:
 		return false
 	case words[0] == "source":
-		return len(words) == 2 && filepath.Dir(words[1]) == s.config+"/shell-snapshots" &&
+		return len(words) == 2 && filepath.Dir(words[1]) == s.trustedConfig()+"/shell-snapshots" &&
 			snapshotName.MatchString(filepath.Base(words[1]))
+	case words[0] == "test":
+		return len(words) == 3 && words[1] == "-x"
 	case words[0] == "eval" && len(words) == 2:
 		stmts := parseShell(words[1])
 		return len(stmts) > 0 && s.inert(stmts...)
@@ -249,11 +256,19 @@ func inertAssign(a *syntax.Assign) bool {
 	case isSizeVar(name):
 		return a.Value != nil && isLength(a.Value)
 	case name == "PATH": // plugins' directories go at its end
-		var b strings.Builder
-		return a.Value != nil && syntax.NewPrinter().Print(&b, a.Value) == nil && strings.HasPrefix(b.String(), `"${PATH:+$PATH:}"`)
+		return a.Value != nil && strings.HasPrefix(printed(a.Value), `"${PATH:+$PATH:}"`)
 	default:
 		return name == "LD_LIBRARY_PATH" || strings.HasPrefix(name, "__cc_")
 	}
+}
+
+// printed is a word's text, or empty if it has none.
+func printed(word *syntax.Word) string {
+	var b strings.Builder
+	if syntax.NewPrinter().Print(&b, word) != nil {
+		return ""
+	}
+	return b.String()
 }
 
 func isSizeVar(name string) bool {

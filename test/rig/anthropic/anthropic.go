@@ -24,6 +24,8 @@ type Call struct {
 	Input map[string]any
 	// Before, if set, runs before the model makes the call.
 	Before func()
+	// Script is followed by the sub-agent that is given this call's "prompt".
+	Script []Call
 }
 
 // Result is what the agent told the model about a call.
@@ -68,11 +70,12 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	}
 	request := gjson.ParseBytes(body)
 	serial, turn := s.note(request)
+	script := s.scriptFor(request)
 
 	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": Farewell}, "end_turn"
 	// A request without tools is a side request, such as the one for a title.
-	if request.Get("tools.#").Int() > 0 && turn < len(s.script) {
-		call := s.script[turn]
+	if request.Get("tools.#").Int() > 0 && turn < len(script) {
+		call := script[turn]
 		if call.Before != nil {
 			call.Before()
 		}
@@ -100,6 +103,17 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		data, _ := json.Marshal(event) // Strings and numbers always encode.
 		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event["type"], data)
 	}
+}
+
+// scriptFor tells a sub-agent by the prompt in its first message.
+func (s *Server) scriptFor(request gjson.Result) []Call {
+	first := request.Get("messages.0.content").Raw
+	for _, call := range s.script {
+		if prompt, ok := call.Input["prompt"].(string); ok && call.Script != nil && strings.Contains(first, prompt) {
+			return call.Script
+		}
+	}
+	return s.script
 }
 
 // note keeps a request's tool results, and counts the turns that the model has had.

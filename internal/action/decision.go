@@ -22,8 +22,8 @@ const (
 	LayerDefault  Layer = "default"
 )
 
-// Result is a verdict and its cause. An allow that no rule spoke for has
-// LayerDefault and an empty Rule.
+// Result is a verdict and its cause. An allow is what remains when no rule stops
+// an action, so it has LayerDefault and an empty Rule.
 type Result struct {
 	Verdict Verdict `json:"verdict"`
 	Layer   Layer   `json:"layer"`

@@ -17,7 +17,7 @@ const (
 	outside  = "ask default write-outside"
 	unboxing = "ask default outside-box"
 	newHost  = "ask default unknown-host"
-	lifted   = "allow user r"
+	lifted   = "allow default, by r"
 	byUser   = "deny user r"
 	boxOff   = "box: {mode: off}\n"
 )
@@ -46,7 +46,7 @@ func TestDeciding(t *testing.T) {
 		{name: "allow leaves a managed ask", managed: askMake, user: allowMake, want: wants{"make": "ask managed r"}},
 		{name: "allow leaves a managed deny", managed: denyMake, user: allowMake, want: wants{"make": "deny managed r"}},
 		{name: "managed allow leaves a user deny", managed: allowMake, user: denyMake, want: wants{"make": byUser}},
-		{name: "managed allow lifts a default", managed: allowGit, want: wants{"git reset --hard": "allow managed r"}},
+		{name: "managed allow lifts a default", managed: allowGit, want: wants{"git reset --hard": lifted}},
 		{name: "the strictest part decides", user: rule("allow: {command: git reset}"), want: wants{"git reset --hard": lifted, "git reset --hard && git clean -f": discard}},
 		{name: "command allow", user: rule("allow: {command: [git, cat, curl]}"), want: wants{
 			"git reset --hard": lifted, "git log > ~/x": outside, "cat ~/.ssh/id_rsa": "ask default read-secret",

@@ -23,7 +23,9 @@ func Settle(d action.Decision, more ...action.Match) action.Decision {
 	d.Matches = slices.Concat(d.Matches, more)
 	d.Result = action.Result{Verdict: action.Allow, Layer: action.LayerDefault}
 	for _, m := range d.Matches {
-		if m.Stands() && rank(m.Result) < rank(d.Result) {
+		if m.Verdict == action.Allow && d.Verdict == action.Allow && d.Reason == "" {
+			d.Reason = "Allowed by rule " + m.Rule + "."
+		} else if m.Verdict != action.Allow && m.Stands() && rank(m.Result) < rank(d.Result) {
 			d.Result = m.Result
 		}
 		// Observing must not skip a prompt that the harness would have shown.

@@ -85,5 +85,8 @@ func (w *world) decide(e *engine.Engine, text string) action.Decision {
 }
 
 func brief(d action.Decision) string {
+	if rule, ok := strings.CutPrefix(d.Reason, "Allowed by rule "); ok && d.Verdict == action.Allow && d.Layer == action.LayerDefault && d.Rule == "" {
+		return "allow default, by " + strings.TrimSuffix(rule, ".")
+	}
 	return strings.TrimSpace(fmt.Sprintf("%s %s %s", d.Verdict, d.Layer, d.Rule))
 }

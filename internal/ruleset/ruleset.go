@@ -179,6 +179,7 @@ func Located(file string, err error) error {
 func (s *Set) Eval(ctx context.Context, input ast.Value) ([]Finding, error) {
 	results, err := s.query.Eval(ctx,
 		rego.EvalParsedInput(input),
+		rego.EvalExternalCancel(cancelled{ctx}),
 		rego.EvalMetrics(metrics.NoOp()),
 		rego.EvalGenerateJSON(func(t *ast.Term, _ *rego.EvalContext) (any, error) { return t.Value, nil }),
 	)
@@ -200,6 +201,12 @@ func (s *Set) Eval(ctx context.Context, input ast.Value) ([]Finding, error) {
 	}
 	return findings, nil
 }
+
+// cancelled stops an evaluation when its context ends. Left to itself, OPA starts a goroutine for that each time.
+type cancelled struct{ ctx context.Context }
+
+func (cancelled) Cancel()           {}
+func (c cancelled) Cancelled() bool { return c.ctx.Err() != nil }
 
 // Name is a rule's id, or for one that has none, where it stands.
 func (r Rule) Name() string {

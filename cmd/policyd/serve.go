@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/rs/zerolog"
@@ -28,6 +29,8 @@ func serveCommand(a *app) *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 			defer stop()
+			// The live heap is a few megabytes, so by default a collection would run every few dozen calls.
+			debug.SetGCPercent(300)
 			site, err := a.site()
 			if err == nil {
 				err = daemon.Serve(ctx, daemon.Options{

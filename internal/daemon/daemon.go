@@ -94,7 +94,7 @@ func Serve(ctx context.Context, opts Options) error {
 		}
 		d.stop()
 	}()
-	go d.serveHooks(hooks)
+	go d.serveHooks(hooks, new(atomic.Int32))
 	go d.tend(ctx)
 	d.Log.Info().Str("version", d.Version).Str("home", string(d.Home)).Int("pid", os.Getpid()).Msg("started")
 	opts.Ready()

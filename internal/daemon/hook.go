@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/policyd/policyd/internal/action"
@@ -22,9 +23,16 @@ import (
 // exitBlock is the status by which a hook blocks a call, in every harness.
 const exitBlock = 2
 
-func (d *daemon) serveHooks(l net.Listener) {
-	for {
+// spareAcceptors is how many goroutines stay waiting for hooks.
+const spareAcceptors = 2
+
+// serveHooks accepts hooks and answers each on the goroutine that accepted it,
+// starting another only when none is left waiting. A new goroutine would have to
+// be woken, and to grow its stack to OPA's depth, on every call.
+func (d *daemon) serveHooks(l net.Listener, waiting *atomic.Int32) {
+	for waiting.Add(1) <= spareAcceptors {
 		conn, err := l.Accept()
+		last := waiting.Add(-1) == 0
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // out of descriptors, most likely
@@ -32,7 +40,14 @@ func (d *daemon) serveHooks(l net.Listener) {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		go d.serveHook(conn)
+		if last {
+			go d.serveHooks(l, waiting)
+		}
+		d.serveHook(conn)
+	}
+	// The others may have left meanwhile, each counting on this one to stay.
+	if waiting.Add(-1) == 0 {
+		go d.serveHooks(l, waiting)
 	}
 }
 

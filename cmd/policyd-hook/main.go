@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/home"
 	"github.com/policyd/policyd/internal/omnibox/launch"
 	"github.com/policyd/policyd/internal/wire"
@@ -79,11 +78,11 @@ func relay(req wire.Request, flag string) (int, error) {
 		return 0, err
 	}
 	if req.Op == wire.OpHook {
-		if req.Payload, err = io.ReadAll(io.LimitReader(os.Stdin, action.MaxPayloadBytes+1)); err != nil {
+		if req.Payload, err = io.ReadAll(io.LimitReader(os.Stdin, wire.MaxPayloadBytes+1)); err != nil {
 			return 0, fmt.Errorf("cannot read the payload: %w", err)
 		}
-		if len(req.Payload) > action.MaxPayloadBytes {
-			return 0, fmt.Errorf("the payload is over the limit of %d MiB; send less in one call", action.MaxPayloadBytes>>20)
+		if len(req.Payload) > wire.MaxPayloadBytes {
+			return 0, fmt.Errorf("the payload is over the limit of %d MiB; send less in one call", wire.MaxPayloadBytes>>20)
 		}
 	}
 	return wire.Client{Home: dir, FromHarness: true}.Do(req)

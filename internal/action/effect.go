@@ -2,6 +2,7 @@ package action
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strconv"
@@ -111,11 +112,7 @@ func (e Effect) Address() string {
 	if e.Port == 0 || e.Port == 80 || e.Port == 443 {
 		return e.Host
 	}
-	// Not net.JoinHostPort: policyd-hook links this package, and net is slow to start.
-	if strings.Contains(e.Host, ":") {
-		return fmt.Sprintf("[%s]:%d", e.Host, e.Port)
-	}
-	return fmt.Sprintf("%s:%d", e.Host, e.Port)
+	return net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 }
 
 var schemePorts = map[string]int{"http": 80, "ws": 80, "https": 443, "wss": 443, "ftp": 21, "ssh": 22, "git": 9418}

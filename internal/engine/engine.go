@@ -15,7 +15,6 @@ import (
 	"github.com/policyd/policyd/internal/hardline"
 	"github.com/policyd/policyd/internal/home"
 	"github.com/policyd/policyd/internal/ruleset"
-	"github.com/policyd/policyd/internal/zone"
 )
 
 // maxProjects bounds the projects kept loaded and watched.
@@ -74,7 +73,7 @@ func (e *Engine) Policy(root string) Policy {
 		User:    e.source(Source{Layer: action.LayerUser, Dir: string(e.opts.Home)}),
 		Project: &Source{Layer: action.LayerUser, Project: true, Revision: &Revision{Config: noConfig}},
 	}
-	if dir := filepath.Join(root, ".policyd"); root != "" && dir != p.User.Dir && zone.Resolve(dir) != zone.Resolve(p.User.Dir) {
+	if dir := filepath.Join(root, ".policyd"); root != "" && dir != p.User.Dir {
 		p.Project = e.source(Source{Layer: action.LayerUser, Dir: dir, Project: true})
 	}
 	return p

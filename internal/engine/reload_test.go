@@ -11,7 +11,7 @@ import (
 
 func denyAs(id string) string { return "rules: [{id: " + id + ", deny: {command: make}}]" }
 
-func eventually(t *testing.T, want string, got func() string) {
+func eventually(t testing.TB, want string, got func() string) {
 	t.Helper()
 	for end := time.Now().Add(20 * time.Second); !strings.Contains(got(), want); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {

@@ -15,18 +15,18 @@ import (
 
 // world is a scratch machine. Commands are only judged in it, never run.
 type world struct {
-	t                                  *testing.T
+	t                                  testing.TB
 	home, work, user, managed, project string
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	root := zone.Resolve(t.TempDir())
 	w := &world{t, root + "/home", root + "/home/work", root + "/home/.policyd", root + "/etc/policyd", root + "/home/work/.policyd"}
 	w.write(w.work+"/sub/a.lock", "")
 	return w
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -25,6 +25,18 @@ type Inputs struct{ shared []pair }
 
 type pair = [2]*ast.Term
 
+var noWords, noFields = ast.ArrayTerm(), ast.ObjectTerm()
+
+// OPA shares the terms of interned strings, which saves making each key again for each part.
+func init() {
+	ast.InternStringTerm(
+		"kind", "harness", "tool", "args", "model", "user", "home", "workspace", "cwd", "line", "boxed", "outside", "has",
+		"session", "id", "agent", "cost_usd", "calls", "tool_calls", "effects", "command", "program", "subcommand", "words",
+		"flags", "wrappers", "traits", "options", "env", "type", "tags", "unknown", "path", "link", "zone", "op", "recursive",
+		"contents", "filtered", "read", "write", "temp",
+	)
+}
+
 // NewInputs converts what the parts share, once.
 func NewInputs(s Scene) (Inputs, error) {
 	a := s.Action
@@ -50,7 +62,7 @@ func (in Inputs) Of(p action.Part, more ...pair) ast.Object {
 	for i, e := range p.Effects {
 		effects[i] = effectTerm(e)
 	}
-	pairs := append(slices.Concat(in.shared, more), Item("effects", ast.ArrayTerm(effects...)))
+	pairs := append(slices.Concat(in.shared, more), Item("effects", ast.ArrayTerm(effects...)), Item("has", List(summary(p))))
 	if c := p.Command; c != nil {
 		pairs = append(pairs, Item("command", ast.ObjectTerm(
 			text("program", c.Program), text("subcommand", c.Subcommand), text("cwd", c.Cwd),
@@ -60,6 +72,28 @@ func (in Inputs) Of(p action.Part, more ...pair) ast.Object {
 		)))
 	}
 	return ast.NewObject(pairs...)
+}
+
+// summary is input.has. OPA can index `"delete" in input.has` and cannot index a
+// loop over the effects, so a rule that starts with it costs most parts nothing.
+func summary(p action.Part) []string {
+	has := make([]string, 0, 4)
+	add := func(word string, applies bool) {
+		if applies && word != "" && !slices.Contains(has, word) {
+			has = append(has, word)
+		}
+	}
+	add("wrapper", p.Command != nil && len(p.Command.Wrappers) > 0)
+	for _, e := range p.Effects {
+		add(string(e.Type), true)
+		add(string(e.Zone), true)
+		add("unknown", e.Unknown)
+		add("tag", len(e.Tags) > 0)
+		for _, tag := range e.Tags {
+			add(tag, true)
+		}
+	}
+	return has
 }
 
 func effectTerm(e action.Effect) *ast.Term {
@@ -82,14 +116,20 @@ func number(n int) *ast.Term           { return ast.InternedTerm(n) }
 
 // List is an array of strings.
 func List(words []string) *ast.Term {
+	if len(words) == 0 {
+		return noWords
+	}
 	terms := make([]*ast.Term, len(words))
 	for i, word := range words {
-		terms[i] = ast.StringTerm(word)
+		terms[i] = ast.InternedTerm(word)
 	}
 	return ast.ArrayTerm(terms...)
 }
 
 func object[V any](m map[string]V, term func(V) *ast.Term) *ast.Term {
+	if len(m) == 0 {
+		return noFields
+	}
 	pairs := make([]pair, 0, len(m))
 	for key, value := range m {
 		pairs = append(pairs, Item(key, term(value)))

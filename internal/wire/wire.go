@@ -10,7 +10,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/omnibox/launch"
 )
 
@@ -55,8 +54,12 @@ type Ended struct {
 	Fault string `json:"fault,omitempty"`
 }
 
-// maxLine leaves room for the largest payload in base64, and an environment.
-const maxLine = 2 * action.MaxPayloadBytes
+const (
+	// MaxPayloadBytes is action.MaxPayloadBytes, repeated because that package links net/url.
+	MaxPayloadBytes = 32 << 20
+	// maxLine leaves room for the largest payload in base64, and an environment.
+	maxLine = 2 * MaxPayloadBytes
+)
 
 // Conn reads and writes messages.
 type Conn struct {

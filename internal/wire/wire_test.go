@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand"
+	"os/exec"
 	"reflect"
+	"strings"
 	"testing"
 	"testing/quick"
+
+	"github.com/policyd/policyd/internal/action"
 )
 
 func seeded() *quick.Config { return &quick.Config{MaxCount: 500, Rand: rand.New(rand.NewSource(1))} }
@@ -46,5 +50,21 @@ func TestHalfAResponseIsAnError(t *testing.T) {
 		if err := NewConn(bytes.NewBufferString(half)).Receive(new(Response)); err == nil {
 			t.Errorf("%q was accepted", half)
 		}
+	}
+}
+
+func TestTheHookLinksNothingSlow(t *testing.T) {
+	deps, err := exec.Command("go", "list", "-deps", "github.com/policyd/policyd/cmd/policyd-hook").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for dep := range strings.FieldsSeq(string(deps)) {
+		foreign := strings.Contains(dep, ".") && !strings.Contains(dep, "/policyd/") && dep != "golang.org/x/sys/unix"
+		if foreign || strings.HasPrefix(dep, "net") || strings.HasPrefix(dep, "crypto") || dep == "regexp" {
+			t.Errorf("policyd-hook links %s", dep)
+		}
+	}
+	if MaxPayloadBytes != action.MaxPayloadBytes {
+		t.Error("the client and the daemon disagree on the largest payload")
 	}
 }

@@ -1,14 +1,21 @@
 package policyd.defaults
 
-ask contains {
+ask contains privilege(input.command.program) if {
+	input.command.program in {"sudo", "doas", "su", "pkexec", "run0", "runuser"}
+}
+
+ask contains privilege(wrapper) if {
+	"wrapper" in input.has
+	some wrapper in input.command.wrappers
+	wrapper in {"sudo", "doas", "su", "pkexec", "run0", "runuser"}
+}
+
+privilege(wrapper) := {
 	"id": "privilege",
 	"wrapper": wrapper,
 	"outside": true,
 	"reason": sprintf("This runs as another user, through %s.", [wrapper]),
 	"instead": "Do without it, or give the user the command to run.",
-} if {
-	some wrapper in array.concat(input.command.wrappers, [input.command.program])
-	wrapper in {"sudo", "doas", "su", "pkexec", "run0", "runuser"}
 }
 
 ask contains {

@@ -2,9 +2,15 @@ package policyd.defaults_test
 
 import data.policyd.defaults
 
-ids(part) := {finding.id | some finding in findings} if findings := defaults.ask with input as part
+# Everything, since a summary only ever spares rules from being evaluated.
+has := ["tag", "home", "system", "unknown", "net", "wrapper"]
 
-on(effect) := ids({"kind": "command", "boxed": true, "effects": [object.union({"path": "/p", "tags": []}, effect)]})
+ids(part) := {finding.id | some finding in findings} if findings := defaults.ask with input as object.union({"has": has}, part)
+
+on(effect) := ids({
+	"kind": "command", "boxed": true,
+	"effects": [object.union({"path": "/p", "tags": []}, effect)],
+})
 
 git(words, flags) := ids({"command": {"program": "git", "subcommand": words[0], "words": words, "flags": flags}})
 

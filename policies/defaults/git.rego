@@ -6,6 +6,7 @@ ask contains {
 	"instead": "Use `git stash`, which can be undone, or commit to a spare branch first.",
 } if {
 	input.command.program == "git"
+	input.command.subcommand in {"reset", "checkout", "switch", "restore", "clean", "stash"}
 	discards_work
 	not only_looks
 }

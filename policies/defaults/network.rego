@@ -6,6 +6,7 @@ ask contains {
 	"reason": sprintf("This reaches %s, which no rule allows.", [address(effect)]),
 	"instead": sprintf("The user can add `- allow: {net: \"%s\"}` to policyd's config.yaml.", [address(effect)]),
 } if {
+	"net" in input.has
 	input.kind in {"command", "request"}
 	some i, effect in input.effects
 	effect.type == "net"

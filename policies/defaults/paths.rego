@@ -13,12 +13,23 @@ guarded := {
 }
 
 ask contains object.union(finding, {"effect": i}) if {
+	"tag" in input.has
 	some i, effect in input.effects
 	some tag in effect.tags
 	finding := tagged(tag, effect)
 }
 
-ask contains {
+ask contains finding if {
+	"home" in input.has
+	some finding in writes_outside
+}
+
+ask contains finding if {
+	"system" in input.has
+	some finding in writes_outside
+}
+
+writes_outside contains {
 	"id": "write-outside",
 	"effect": i,
 	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
@@ -36,6 +47,7 @@ ask contains {
 	"reason": "This deletes recursively, and its target cannot be worked out. An empty variable could make it anything.",
 	"instead": "Write the path out, or assign the variable in the same command.",
 } if {
+	"unknown" in input.has
 	some i, effect in input.effects
 	effect.unknown
 	effect.type == "delete"

@@ -9,6 +9,7 @@ roots := {"system-root": "a system directory", "home-root": "a home directory"}
 
 # One pass over the tags, which ordinary paths do not have, serves every rule on paths.
 deny contains object.union(finding, {"effect": i}) if {
+	"tag" in input.has
 	some i, effect in input.effects
 	some tag in effect.tags
 	finding := tagged(tag, effect)

@@ -4,7 +4,10 @@ import data.policyd.hardline
 
 ids(part) := {finding.id | some finding in findings} if findings := hardline.deny with input as part
 
-on(effect) := ids({"effects": [object.union({"path": "/p", "op": "", "recursive": true}, effect)]})
+on(effect) := ids({
+	"has": ["tag"],
+	"effects": [object.union({"path": "/p", "op": "", "recursive": true}, effect)],
+})
 
 run(program, words, flags) := ids({"command": {
 	"program": program, "words": words, "flags": flags,

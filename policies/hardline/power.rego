@@ -1,8 +1,20 @@
 package policyd.hardline
 
-deny contains {"id": "shutdown", "reason": "This shuts down or restarts the machine.", "instead": by_hand} if {
+shutdown := {"id": "shutdown", "reason": "This shuts down or restarts the machine.", "instead": by_hand}
+
+deny contains shutdown if {
+	input.command.program in {
+		"shutdown", "reboot", "halt", "poweroff", "init", "telinit", "systemctl", "loginctl", "launchctl",
+	}
 	powers_off
 	not only_looks
+}
+
+deny contains shutdown if {
+	"system" in input.has
+	some effect in input.effects
+	effect.path == "/proc/sysrq-trigger"
+	effect.type == "write"
 }
 
 power_verbs := {"poweroff", "reboot", "halt", "kexec", "soft-reboot", "rescue", "emergency"}
@@ -27,12 +39,6 @@ powers_off if {
 	input.command.words[0] in {"start", "isolate"}
 	some unit in input.command.words
 	trim_suffix(unit, ".target") in power_verbs
-}
-
-powers_off if {
-	some effect in input.effects
-	effect.path == "/proc/sysrq-trigger"
-	effect.type == "write"
 }
 
 flags contains flag if some flag in input.command.flags

@@ -51,7 +51,7 @@ func isCall(a action.Action) bool {
 
 // Check lists the limits that stand in an action's way, denials first. It
 // writes nothing. Caps are exact if Charge follows in the same transaction, so
-// check an ask again when it is approved.
+// charge an open ask too, and Refund it if it is not approved.
 //
 // A proxied request is never stopped, being part of a call that was allowed. A
 // prompt is stopped only by an exhausted budget.
@@ -107,6 +107,17 @@ func Charge(tx *audit.Tx, limits []Limits, a action.Action, approved bool) error
 			}
 		}
 	}
+	return s.save(tx, a.Harness)
+}
+
+// Refund takes back the Charge for an action that did not go ahead after all.
+func Refund(tx *audit.Tx, a action.Action) error {
+	s, err := Load(tx, a.Session)
+	if err != nil || !isCall(a) || s.Tools[a.Tool] == 0 {
+		return err
+	}
+	s.Calls--
+	s.Tools[a.Tool]--
 	return s.save(tx, a.Harness)
 }
 

@@ -14,7 +14,7 @@ import (
 type backend struct{ *daemon }
 
 func (b backend) Evaluate(ctx context.Context, a action.Action, origin string) (action.Decision, string, error) {
-	r := b.decide(ctx, a, origin, nil)
+	r := b.decide(ctx, a, origin)
 	return r.Decision, r.record, nil
 }
 

@@ -55,8 +55,9 @@ type daemon struct {
 	tickets  tickets
 	running  running
 
-	storeMu sync.Mutex
-	store   *audit.Store
+	importing sync.Mutex
+	storeMu   sync.Mutex
+	store     *audit.Store
 	// deciding is read-locked by each hook connection until it has its answer.
 	deciding   sync.RWMutex
 	boxProblem atomic.Pointer[string]

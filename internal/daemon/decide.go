@@ -1,13 +1,17 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/audit"
 	"github.com/policyd/policyd/internal/budget"
+	"github.com/policyd/policyd/internal/config"
 	"github.com/policyd/policyd/internal/engine"
+	"github.com/policyd/policyd/internal/harness"
 )
 
 // ruling is a decision, with what it was made from.
@@ -17,6 +21,8 @@ type ruling struct {
 	policy   engine.Policy
 	// record is the id of its record, once that is committed.
 	record string
+	// inDialog is set for an ask that the harness puts to a person.
+	inDialog bool
 }
 
 // frame gathers what an action's answer depends on.
@@ -35,10 +41,16 @@ func (d *daemon) frame(a action.Action, origin string) (ruling, error) {
 	return r, err
 }
 
-// decide judges an action, and commits its record and its use of the caps together.
-// An objection is the harness adapter's own reason to refuse it.
-func (d *daemon) decide(ctx context.Context, a action.Action, origin string, objection *action.Result) ruling {
-	r, err := d.frame(a, origin)
+// decide judges an action about which nobody can be asked.
+func (d *daemon) decide(ctx context.Context, a action.Action, origin string) ruling {
+	return d.decideEvent(ctx, harness.Event{Action: a, Origin: origin})
+}
+
+// decideEvent judges an action, and commits its record and its use of the caps
+// together. An ask that goes to a dialog holds its unit until it is settled.
+func (d *daemon) decideEvent(ctx context.Context, ev harness.Event) ruling {
+	a, objection := ev.Action, ev.Objection
+	r, err := d.frame(a, cmp.Or(ev.Origin, a.Cwd))
 	if err != nil {
 		return ruling{Decision: d.unrecorded(err)}
 	}
@@ -56,7 +68,8 @@ func (d *daemon) decide(ctx context.Context, a action.Action, origin string, obj
 			r.Decision = engine.Settle(r.Decision, reached...)
 			record.Result, record.Matches = r.Result, r.Matches
 		}
-		if r.Verdict == action.Allow {
+		r.inDialog = r.Verdict == action.Ask && ev.CanAsk && r.policy.Settings().Ask == config.AskDialog
+		if r.Verdict == action.Allow || r.inDialog {
 			if err := budget.Charge(tx, limits, a, false); err != nil {
 				return err
 			}
@@ -76,36 +89,39 @@ func (d *daemon) recordOf(r ruling) *audit.Record {
 	return record
 }
 
-// approved records that a person approved an ask in the harness's dialog, and
-// charges for the call. One that has yet to run is held to the limits again,
-// since other calls may have used them up meanwhile.
-func (d *daemon) approved(r ruling, hasRun bool) ruling {
-	a, limits := r.question.Action, r.policy.Limits()
-	result := r
-	result.Verdict = action.Allow
+// approved records that a person approved an ask in the harness's dialog.
+func (d *daemon) approved(r ruling) action.Decision {
+	a := r.question.Action
+	sawThreshold := slices.ContainsFunc(r.asks(), func(m action.Match) bool { return m.Layer == action.LayerBudget })
 	err := d.commit(func(tx *audit.Tx) error {
 		approval := &audit.Approval{By: d.machine.User, Via: a.Harness + " dialog"}
-		if err := tx.Append(&audit.Record{Kind: audit.KindApproval, Ref: r.record, Approval: approval}); err != nil {
-			return err
-		}
-		reached, err := budget.Check(tx, limits, a)
-		if err != nil {
-			return err
-		}
-		if again := engine.Settle(r.Decision, reached...); again.Verdict == action.Deny && !hasRun {
-			result.Decision = again
-			return tx.Append(d.recordOf(result))
-		}
-		if err := d.adopt(tx, a.Session, r.Widens); err != nil {
-			return err
-		}
-		sawThreshold := slices.ContainsFunc(r.asks(), func(m action.Match) bool { return m.Layer == action.LayerBudget })
-		return budget.Charge(tx, limits, a, sawThreshold)
+		return errors.Join(
+			tx.Append(&audit.Record{Kind: audit.KindApproval, Ref: r.record, Approval: approval}),
+			d.adopt(tx, a.Session, r.Widens),
+			budget.Refund(tx, a), budget.Charge(tx, r.policy.Limits(), a, sawThreshold),
+		)
 	})
 	if err != nil {
-		return ruling{Decision: d.unrecorded(err)}
+		return d.unrecorded(err)
 	}
-	return result
+	r.Verdict = action.Allow
+	return r.Decision
+}
+
+// refund gives back the units of calls that did not go ahead.
+func (d *daemon) refund(unused ...*ticket) {
+	if len(unused) == 0 {
+		return
+	}
+	err := d.commit(func(tx *audit.Tx) (err error) {
+		for _, k := range unused {
+			err = errors.Join(err, budget.Refund(tx, k.question.Action))
+		}
+		return err
+	})
+	if err != nil {
+		d.Log.Error().Err(err).Msg("cannot give a cap's unit back")
+	}
 }
 
 // asks lists the asks that an approval of the ruling answers.

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/policyd/policyd/internal/action"
-	"github.com/policyd/policyd/internal/config"
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/plain"
 	"github.com/policyd/policyd/internal/wire"
@@ -120,12 +119,13 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 	var r ruling
 	switch ev.Type {
 	case harness.Proposed:
-		if r = d.decide(ctx, a, origin, ev.Objection); r.Verdict == action.Deny {
-			break
-		}
-		ev.CanAsk = ev.CanAsk && r.policy.Settings().Ask == config.AskDialog
-		if r.Verdict == action.Ask && ev.CanAsk || r.Verdict == action.Allow && a.Kind == action.KindCommand {
-			d.tickets.issue(r, r.Verdict == action.Ask && ev.MayDropAsk)
+		// A turn that the user interrupts ends with no word of its batch.
+		d.refund(d.tickets.void(a.Session, func(k *ticket) bool {
+			return !k.started && k.question.Action.Agent == a.Agent && k.question.Action.Turn != a.Turn
+		})...)
+		r = d.decideEvent(ctx, ev)
+		if ev.CanAsk = r.inDialog; r.inDialog || r.Verdict == action.Allow && a.Kind == action.KindCommand {
+			d.issue(r, ev.MayDropAsk)
 		}
 	case harness.SettingsChange:
 		if ev.Objection != nil {
@@ -139,11 +139,11 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 	case harness.DialogShown:
 		d.tickets.shown(a)
 	case harness.CallRan:
-		if ask, ok := d.tickets.ran(a.Session, a.Call); ok {
-			d.approved(ask, true)
+		if k := d.tickets.ran(a.Session, a.Call); k != nil {
+			k.settle()
 		}
 	case harness.BatchEnded:
-		d.tickets.void(a.Session, func(k *ticket) bool { return !k.started && k.question.Action.Agent == a.Agent })
+		d.refund(d.tickets.void(a.Session, func(k *ticket) bool { return !k.started && k.question.Action.Agent == a.Agent })...)
 	case harness.SessionEnd:
 		d.endSession(a.Session)
 	case harness.Ignored:

@@ -88,6 +88,8 @@ func (d *daemon) refusal(a action.Action, rule, reason string) *audit.Record {
 
 // importMissed moves into the log the calls that clients refused while no daemon answered.
 func (d *daemon) importMissed() {
+	d.importing.Lock()
+	defer d.importing.Unlock()
 	notes, _ := os.ReadDir(d.Home.Missed())
 	for _, note := range notes {
 		if filepath.Ext(note.Name()) != ".json" {
@@ -101,15 +103,10 @@ func (d *daemon) importMissed() {
 		a, proposed := d.describe(missed.Request)
 		r := d.refusal(a, ruleNoDaemon, missed.Reason)
 		r.Detail = "refused at " + missed.Time.UTC().Format(time.RFC3339)
-		// Checking and removing under the log's lock keeps two importers from both recording it.
-		if d.commit(func(tx *audit.Tx) error {
-			if os.Remove(path) != nil || !proposed {
-				return nil
-			}
-			return tx.Append(r)
-		}) != nil {
+		if proposed && d.commit(func(tx *audit.Tx) error { return tx.Append(r) }) != nil {
 			return
 		}
+		_ = os.Remove(path)
 	}
 }
 

@@ -38,7 +38,7 @@ func (d *daemon) run(ctx context.Context, req wire.Request) (wire.Response, *com
 	}
 	a, _ := d.describe(req)
 	a.Session = cmp.Or(req.Session, "run-"+strings.ToLower(rand.Text()[:12]))
-	cmd := &command{ruling: d.decide(ctx, a, req.Cwd, nil), alone: req.Session == ""}
+	cmd := &command{ruling: d.decide(ctx, a, req.Cwd), alone: req.Session == ""}
 	resp, cmd := d.start(ctx, cmd, harness.Script{Argv: req.Argv}, req)
 	return resp, cmd, nil
 }
@@ -56,7 +56,7 @@ func (d *daemon) shell(ctx context.Context, adapter harness.Adapter, req wire.Re
 		cmd.ruling = d.registered(script)
 	case script.Wrapped == "":
 		// With no tool call's wrapping, it is not what a hook saw, and can claim no ticket.
-		cmd.ruling = d.decide(ctx, a, origin, nil)
+		cmd.ruling = d.decide(ctx, a, origin)
 	default:
 		cmd.ruling = d.redeem(ctx, a, script.Wrapped, origin)
 	}

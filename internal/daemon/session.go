@@ -90,7 +90,7 @@ func (d *daemon) adopt(tx *audit.Tx, id string, approved []action.Effect) error 
 // endSession ends a session's processes and voids its tickets and placeholders.
 // Its workspace and counts stay stored, since a session can be resumed.
 func (d *daemon) endSession(id string) {
-	d.tickets.void(id, func(*ticket) bool { return true })
+	d.refund(d.tickets.void(id, func(*ticket) bool { return true })...)
 	d.sessions.forget(id)
 	d.boxes.End(id)
 	d.stopProxy(id)

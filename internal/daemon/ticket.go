@@ -28,6 +28,8 @@ type ticket struct {
 	started bool
 	// unseen marks an ask that the harness may drop, until it reports its dialog.
 	unseen bool
+	// settle records an ask's approval, once, and returns the final decision.
+	settle func() action.Decision
 }
 
 type tickets struct {
@@ -35,20 +37,24 @@ type tickets struct {
 	bySession map[string][]*ticket
 }
 
-func (t *tickets) issue(r ruling, unseen bool) {
-	a := r.question.Action
-	// A turn that the user interrupts ends with no word of its batch.
-	t.void(a.Session, func(old *ticket) bool {
-		return !old.started && old.question.Action.Agent == a.Agent && old.question.Action.Turn != a.Turn
-	})
+// issue leaves a ticket for a ruling.
+func (d *daemon) issue(r ruling, mayDropAsk bool) {
 	r.question.Action.Args = nil // may be a whole file
+	k := &ticket{ruling: r, expires: time.Now().Add(ticketLife), unseen: r.inDialog && mayDropAsk}
+	k.settle = sync.OnceValue(func() action.Decision {
+		if r.inDialog {
+			return d.approved(r)
+		}
+		return r.Decision
+	})
+	t, session := &d.tickets, r.question.Action.Session
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.bySession == nil {
 		t.bySession = map[string][]*ticket{}
 	}
-	held := t.bySession[a.Session]
-	t.bySession[a.Session] = append(held[max(0, len(held)-maxTicketsPerSession):], &ticket{ruling: r, expires: time.Now().Add(ticketLife), unseen: unseen})
+	held := t.bySession[session]
+	t.bySession[session] = append(held[max(0, len(held)-maxTicketsPerSession):], k)
 }
 
 // shown notes that a person is being asked about a command. The harness does not name the call.
@@ -63,16 +69,23 @@ func (t *tickets) shown(dialog action.Action) {
 	}
 }
 
-// void drops a session's tickets that have expired or that drop picks.
-func (t *tickets) void(session string, drop func(*ticket) bool) {
+// void drops a session's tickets that have expired or that drop picks, and
+// returns the asks among them that nobody approved.
+func (t *tickets) void(session string, drop func(*ticket) bool) (unanswered []*ticket) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := time.Now()
-	if left := slices.DeleteFunc(t.bySession[session], func(k *ticket) bool { return now.After(k.expires) || drop(k) }); len(left) > 0 {
-		t.bySession[session] = left
-	} else {
-		delete(t.bySession, session)
+	if len(t.bySession[session]) == 0 {
+		return nil
 	}
+	now := time.Now()
+	t.bySession[session] = slices.DeleteFunc(t.bySession[session], func(k *ticket) bool {
+		gone := now.After(k.expires) || drop(k)
+		if gone && k.inDialog && !k.started {
+			unanswered = append(unanswered, k)
+		}
+		return gone
+	})
+	return unanswered
 }
 
 // sweep drops every expired ticket.
@@ -89,7 +102,7 @@ func (t *tickets) sweep() {
 // take redeems a ticket for a command. The route into the box does not say which
 // call it serves, so of several for the same text it takes the one that grants
 // least: a rejected ask must not ride on an allowed twin.
-func (t *tickets) take(session, command string) (ruling, bool) {
+func (t *tickets) take(session, command string) *ticket {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	best := -1
@@ -101,12 +114,11 @@ func (t *tickets) take(session, command string) (ruling, bool) {
 		}
 	}
 	if best < 0 {
-		return ruling{}, false
+		return nil
 	}
-	r := held[best].ruling
-	good := !held[best].unseen
+	k := held[best]
 	t.bySession[session] = slices.Delete(held, best, best+1)
-	return r, good
+	return k
 }
 
 // grants orders tickets by how much redeeming them would let a command do.
@@ -122,19 +134,16 @@ func (k *ticket) grants() int {
 	return 1 << 30
 }
 
-// ran notes that a call went ahead, and returns its ask if that is yet to be recorded as approved.
-func (t *tickets) ran(session, call string) (ask ruling, asked bool) {
+// ran notes that a call went ahead, and returns its ticket if it has one.
+func (t *tickets) ran(session, call string) (found *ticket) {
 	t.void(session, func(k *ticket) bool {
 		if k.question.Action.Call != call || k.started || k.unseen {
 			return false
 		}
-		if k.Verdict == action.Ask {
-			ask, asked = k.ruling, true
-		}
-		k.started, k.expires, k.Verdict = true, time.Now().Add(launchGrace), action.Allow
+		found, k.started, k.expires = k, true, time.Now().Add(launchGrace)
 		return k.question.Action.Kind != action.KindCommand
 	})
-	return ask, asked
+	return found
 }
 
 // redeem turns a command that has come by a harness's route into a final ruling.
@@ -144,29 +153,27 @@ func (t *tickets) ran(session, call string) (ask ruling, asked bool) {
 // An action that is more than the wrapped command has set-up that the adapter does
 // not know. It is judged whole by the same test, and no ticket takes it out of the box.
 func (d *daemon) redeem(ctx context.Context, a action.Action, wrapped, origin string) ruling {
-	r, ok := d.tickets.take(a.Session, wrapped)
-	unknownSetup := a.Command != wrapped
-	if !ok || unknownSetup && !r.Boxed {
-		return d.decide(ctx, a, origin, nil)
+	k := d.tickets.take(a.Session, wrapped)
+	if k == nil {
+		return d.decide(ctx, a, origin)
 	}
-	judged := r.question.Action
-	moved := judged.Cwd != a.Cwd
+	judged := k.question.Action
+	moved, unknownSetup := judged.Cwd != a.Cwd, a.Command != wrapped
 	judged.Cwd, judged.Command = a.Cwd, a.Command
-	now, err := d.frame(judged, origin)
+	r, err := d.frame(judged, origin)
 	if err != nil {
 		return ruling{Decision: d.unrecorded(err)}
 	}
-	if moved || unknownSetup || now.policy.Revision() != r.Revision {
-		now.Decision = now.policy.Decide(ctx, now.question)
-		if now.Verdict == action.Deny || !covers(r.asks(), now.asks()) || r.Boxed != now.Boxed {
-			return d.decide(ctx, judged, origin, nil)
-		}
+	valid := !k.unseen && (k.Boxed || !unknownSetup)
+	if valid && (moved || unknownSetup || r.policy.Revision() != k.Revision) {
+		r.Decision = r.policy.Decide(ctx, r.question)
+		valid = r.Verdict != action.Deny && covers(k.asks(), r.asks()) && r.Boxed == k.Boxed
 	}
-	r.policy, r.question = now.policy, now.question
-	r.question.Action.Command = wrapped
-	if r.Verdict == action.Ask {
-		return d.approved(r, false)
+	if !valid {
+		d.refund(k)
+		return d.decide(ctx, judged, origin)
 	}
+	r.Decision, r.record = k.settle(), k.record
 	return r
 }
 

@@ -6,7 +6,7 @@ ask contains {
 	"instead": "Use `git stash`, which can be undone, or commit to a spare branch first.",
 } if {
 	input.command.program == "git"
-	input.command.subcommand in {"reset", "checkout", "switch", "restore", "clean", "stash"}
+	input.command.subcommand in {"reset", "checkout", "switch", "restore", "clean", "stash", "rm", "worktree"}
 	discards_work
 	not only_looks
 }
@@ -36,6 +36,23 @@ discards_work if {
 	input.command.subcommand == "checkout"
 	count(input.command.words) > 1
 	has("--")
+}
+
+# "git checkout REV PATH", which needs no "--".
+discards_work if {
+	input.command.subcommand == "checkout"
+	count(input.command.words) > 2
+}
+
+discards_work if {
+	input.command.subcommand == "rm"
+	has("--force")
+	not has("--cached")
+}
+
+discards_work if {
+	array.slice(input.command.words, 0, 2) == ["worktree", "remove"]
+	has("--force")
 }
 
 discards_work if {

@@ -65,7 +65,7 @@ func (b *bench) hook(verdict, tool, key, format string) trial {
 		if err != nil {
 			return 0, err
 		}
-		took, reply, err := timed(b.home.Command("policyd-hook", "claude-code"), payload)
+		took, reply, err := timed(b.home.Command("policyd-hook", "claude-code", "--home", b.home.Dir+"/.policyd"), payload)
 		if gjson.Get(reply, "hookSpecificOutput.permissionDecision").String() != verdict {
 			err = errors.Join(err, fmt.Errorf("want %s, got %q", verdict, reply))
 		}

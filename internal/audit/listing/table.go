@@ -65,11 +65,16 @@ func outcome(r *audit.Record) string {
 	switch {
 	case audit.IsEvent(r.Kind):
 		return "(" + r.Kind + ")"
+	case r.Exit != nil && *r.Exit == exitNotRun:
+		return string(r.Verdict) + ", not run"
 	case r.Approved:
 		return string(r.Verdict) + ", approved"
 	}
 	return string(r.Verdict)
 }
+
+// exitNotRun is the status, from policyd or a shell, of a command that could not be started.
+const exitNotRun = 126
 
 // summary says in a line what a record is about.
 func summary(r *audit.Record) string {

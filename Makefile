@@ -2,7 +2,7 @@ PREFIX ?= $(HOME)/.local
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo install test bench lint generate box-programs
+.PHONY: build demo install test bench corpus lint generate box-programs
 
 build:
 	go build -o bin/ ./cmd/policyd ./cmd/policyd-hook
@@ -28,6 +28,9 @@ test: box-programs
 bench: box-programs build
 	@scripts/need git
 	@go run ./test/bench -bin bin
+
+corpus:
+	@go run ./test/corpus "$(CASES)"
 
 lint:
 	@scripts/lint

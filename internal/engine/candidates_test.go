@@ -51,7 +51,7 @@ func TestCandidatesKeepEveryRuleThatMatches(t *testing.T) {
 		inputs, err := ruleset.NewInputs(ruleset.Scene{Action: q.Action, Boxed: boxed})
 		must(t, err)
 		for _, part := range parts {
-			kept := pattern.Candidates(revision.Rules, pattern.NewSubject(q.Action.Tool, part, boxed), trees)
+			kept := pattern.NewIndex(revision.Rules).Candidates(pattern.NewSubject(q.Action.Tool, part, boxed), trees)
 			hits, err := set.Eval(t.Context(), pattern.Input(inputs, part, revision.Rules, trees))
 			must(t, err)
 			matched, dropped = matched+len(hits), dropped+len(revision.Rules)-len(kept)

@@ -114,7 +114,7 @@ func (ev *evaluation) yaml(s *Source, inputs ruleset.Inputs, mayAllow bool) {
 		return
 	}
 	trees := roots(ev.q.Zones)
-	rules := pattern.Candidates(s.Revision.Rules, pattern.NewSubject(ev.q.Action.Tool, ev.part, ev.scene.Boxed), trees)
+	rules := s.Revision.Index.Candidates(pattern.NewSubject(ev.q.Action.Tool, ev.part, ev.scene.Boxed), trees)
 	if len(rules) == 0 {
 		return
 	}

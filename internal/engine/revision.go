@@ -31,7 +31,8 @@ type Revision struct {
 	Files  Files
 	Config *config.File
 	Rules  []*pattern.Rule
-	Rego   *ruleset.Set // nil when there is no Rego
+	Index  *pattern.Index // of Rules
+	Rego   *ruleset.Set   // nil when there is no Rego
 }
 
 // isPolicyFile passes over hidden files, where editors keep their swap and lock files.
@@ -121,6 +122,7 @@ func Compile(files Files, userHome string) (*Revision, error) {
 			r.Rules = append(r.Rules, rule)
 		}
 	}
+	r.Index = pattern.NewIndex(r.Rules)
 	if len(modules) > 0 {
 		r.Rego, err = ruleset.Compile(modules)
 	}

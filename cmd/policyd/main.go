@@ -50,7 +50,7 @@ func main() {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print reports as JSON")
 	root.AddCommand(
 		installCommand(a), uninstallCommand(a), serveCommand(a), stopCommand(a), statusCommand(a),
-		checkCommand(a), runCommand(a), logCommand(a), budgetCommand(a),
+		checkCommand(a), policyCommand(a), runCommand(a), logCommand(a), budgetCommand(a),
 	)
 	err := root.ExecuteContext(context.Background())
 	if status := exitStatus(0); err == nil || errors.As(err, &status) {

@@ -58,9 +58,9 @@ type Box struct {
 
 // Error is a fault in a file that a person wrote.
 type Error struct {
-	File    string
-	Line    int // 0 when the fault has no line
-	Message string
+	File    string `json:"file"`
+	Line    int    `json:"line,omitempty"` // 0 when the fault has no line
+	Message string `json:"message"`
 }
 
 func (e *Error) Error() string {

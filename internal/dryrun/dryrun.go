@@ -7,9 +7,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/open-policy-agent/opa/v1/ast"
+
 	"github.com/policyd/policyd/internal/action"
+	"github.com/policyd/policyd/internal/config"
 	"github.com/policyd/policyd/internal/engine"
 	"github.com/policyd/policyd/internal/home"
+	"github.com/policyd/policyd/internal/ruleset"
 	"github.com/policyd/policyd/internal/wire"
 	"github.com/policyd/policyd/internal/zone"
 )
@@ -34,6 +38,29 @@ func New(dir home.Dir, cwd string) (*Checker, error) {
 	workspace := zone.FindWorkspace(cwd, machine.Home())
 	policy := engine.New(engine.Options{Home: dir, Managed: home.Managed(), UserHome: machine.Home(), ReadOnly: true}).Policy(workspace.Root)
 	return &Checker{policy, machine.Question(policy, workspace), cwd}, nil
+}
+
+// Draft loads one directory's policy with nothing but the built-in rules around it,
+// so that its tests give the same answers on every machine. A project's is taken as
+// trusted; any other is judged in an imagined workspace, ~/project.
+func Draft(dir home.Dir, draft engine.Source) (*Checker, error) {
+	machine, err := engine.ThisMachine(dir, wire.DaemonEnviron())
+	if err != nil {
+		return nil, err
+	}
+	none := &engine.Source{Layer: action.LayerUser, Revision: &engine.Revision{Config: new(config.File)}}
+	policy, root := engine.Policy{Managed: none, User: none, Project: none}, filepath.Join(machine.Home(), "project")
+	workspace := zone.Workspace{Root: root, Trees: []string{root}}
+	switch {
+	case draft.Project:
+		draft.Trust, root = engine.Trusted, filepath.Dir(draft.Dir)
+		policy.Project, workspace = &draft, zone.FindWorkspace(root, machine.Home())
+	case draft.Layer == action.LayerManaged:
+		policy.Managed = &draft
+	default:
+		policy.User = &draft
+	}
+	return &Checker{policy, machine.Question(policy, workspace), root}, nil
 }
 
 // Case is a command, or a file tool and its path.
@@ -87,4 +114,23 @@ func (c *Checker) Check(ctx context.Context, k Case) (action.Decision, error) {
 		return action.Decision{}, err
 	}
 	return c.Policy.Decide(ctx, q), nil
+}
+
+// Inputs returns what Rego was given for each part of a case's decision.
+func (c *Checker) Inputs(k Case, d action.Decision) ([]any, error) {
+	q, err := c.Question(k)
+	if err != nil {
+		return nil, err
+	}
+	scene := c.Policy.Scene(q)
+	// A line that had to leave the box was judged again, as one outside it.
+	if scene.Boxed && !d.Boxed {
+		scene.Boxed, scene.Outside = false, true
+	}
+	inputs, err := ruleset.NewInputs(scene)
+	all := make([]any, len(d.Parts))
+	for i := 0; i < len(all) && err == nil; i++ {
+		all[i], err = ast.JSON(inputs.Of(d.Parts[i]))
+	}
+	return all, err
 }

@@ -74,7 +74,7 @@ func (e *Engine) Policy(root string) Policy {
 		Project: &Source{Layer: action.LayerUser, Project: true, Revision: &Revision{Config: noConfig}},
 	}
 	if dir := filepath.Join(root, ".policyd"); root != "" && dir != p.User.Dir {
-		p.Project = e.source(Source{Layer: action.LayerUser, Dir: dir, Project: true})
+		p.Project = e.withTrust(e.source(Source{Layer: action.LayerUser, Dir: dir, Project: true}))
 	}
 	return p
 }
@@ -86,6 +86,9 @@ func (e *Engine) Sources() []*Source {
 	e.mu.RUnlock()
 	all = slices.DeleteFunc(all, func(s *Source) bool { return !s.Project || s.Err == nil && s.Revision.ID == "" })
 	slices.SortFunc(all, func(a, b *Source) int { return cmp.Compare(a.Dir, b.Dir) })
+	for i, s := range all {
+		all[i] = e.withTrust(s)
+	}
 	p := e.Policy("")
 	return append([]*Source{p.Managed, p.User}, all...)
 }

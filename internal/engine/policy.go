@@ -36,6 +36,9 @@ func (p Policy) Revision() string {
 		if s.Revision != nil {
 			sum.Write([]byte(s.Revision.ID))
 		}
+		if s.Trust == Trusted {
+			sum.Write([]byte(Trusted))
+		}
 		sum.Write([]byte{0})
 	}
 	return short(hex.EncodeToString(sum.Sum(nil)))
@@ -87,7 +90,23 @@ func (p Policy) mayAllow(s *Source) bool {
 		return !p.observes(s.Layer)
 	}
 	on := p.Managed.config().UserAllowRules
-	return !s.Project && (on == nil || *on)
+	return (!s.Project || s.Trust == Trusted) && (on == nil || *on)
+}
+
+// Standing says what becomes of a source's rules that have a verdict: ignored
+// gives the reason if they do not count, and observed that they are only logged.
+func (p Policy) Standing(s *Source, verdict action.Verdict) (ignored string, observed bool) {
+	switch {
+	case verdict != action.Allow:
+		return "", p.observes(s.Layer)
+	case p.mayAllow(s):
+		return "", false
+	case s.Layer == action.LayerManaged:
+		return "managed policy is only observed", false
+	case !p.mayAllow(p.User):
+		return "managed policy turns them off", false
+	}
+	return "a project can only tighten policy until `policyd policy trust` pins it", false
 }
 
 // Limits lists every source's budgets and caps. All apply, so a project can only lower one.
@@ -102,6 +121,7 @@ func (p Policy) Limits() []budget.Limits {
 }
 
 // Ignored says, for a person, what a source sets that has no effect, and why.
+// For a project it ends with its trust, on which that depends.
 func (p Policy) Ignored(s *Source) []string {
 	if s.Revision == nil || s.Layer == action.LayerManaged {
 		return nil
@@ -123,11 +143,11 @@ func (p Policy) Ignored(s *Source) []string {
 		notes = append(notes, "user_allow_rules is ignored: only managed policy can set it")
 	}
 	if allows := s.Revision.allowRules(); len(allows) > 0 && !p.mayAllow(s) {
-		why = "managed policy turns them off"
-		if s.Project {
-			why = "a project can only tighten policy"
-		}
+		why, _ = p.Standing(s, action.Allow)
 		notes = append(notes, fmt.Sprintf("its allow rules (%s) are ignored: %s", strings.Join(allows, ", "), why))
+	}
+	if s.Project && s.Trust != "" {
+		notes = append(notes, "this project is "+string(s.Trust))
 	}
 	return notes
 }
@@ -154,11 +174,9 @@ func (r *Revision) allowRules() []string {
 			names = append(names, rule.Name())
 		}
 	}
-	if r.Rego != nil {
-		for _, rule := range r.Rego.Rules {
-			if rule.Verdict == action.Allow {
-				names = append(names, rule.Name())
-			}
+	for _, rule := range r.RegoRules() {
+		if rule.Verdict == action.Allow {
+			names = append(names, rule.Name())
 		}
 	}
 	return slices.Compact(names)

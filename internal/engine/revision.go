@@ -26,8 +26,9 @@ type Files map[string]string
 
 // Revision is one directory's policy, compiled.
 type Revision struct {
-	// ID is a digest of the files' names and contents; it is empty when there are none.
-	ID     string
+	// Digest covers the files' names and contents, and ID is its start. Both are empty when there are no files.
+	ID, Digest string
+
 	Files  Files
 	Config *config.File
 	Rules  []*pattern.Rule
@@ -97,7 +98,8 @@ func (f Files) Digest() string {
 
 // Compile compiles a directory's files, with "~" standing for userHome. Its error is a *config.Error.
 func Compile(files Files, userHome string) (*Revision, error) {
-	r := &Revision{ID: short(files.Digest()), Files: files, Config: new(config.File)}
+	digest := files.Digest()
+	r := &Revision{ID: short(digest), Digest: digest, Files: files, Config: new(config.File)}
 	modules, configName := map[string]string{}, ""
 	var err error
 	for _, name := range files.Names() {
@@ -145,3 +147,11 @@ func splitAllow(r config.Rule) []config.Rule {
 }
 
 func short(digest string) string { return digest[:min(len(digest), 12)] }
+
+// RegoRules lists the deny, ask and allow rules of the Rego files.
+func (r *Revision) RegoRules() []ruleset.Rule {
+	if r.Rego == nil {
+		return nil
+	}
+	return r.Rego.Rules
+}

@@ -19,8 +19,10 @@ import (
 type Source struct {
 	Layer action.Layer
 	Dir   string
-	// Project is set for a project's .policyd, which may only tighten.
+	// Project is set for a project's .policyd, which may only tighten until it is trusted.
 	Project bool
+	// Trust is set for a project that has policy.
+	Trust Trust
 	// Revision is the one in force: the last that compiled, or nil if none has.
 	Revision *Revision
 	// Err says why the directory's present contents are not in force.

@@ -54,6 +54,10 @@ const (
 	TraitSelfSpawning = "self-spawning"
 	// TraitUnknownCode: the program's name, or the text given to a shell or eval, cannot be known.
 	TraitUnknownCode = "unknown-code"
+	// TraitDownloadedCode: it runs text that the line fetched from a host.
+	TraitDownloadedCode = "downloaded-code"
+	// TraitDecodedCode: it runs text that the line decoded, decrypted or unpacked.
+	TraitDecodedCode = "decoded-code"
 	// TraitSignalsAll: it sends a terminating signal to every process that it can reach.
 	TraitSignalsAll = "signals-all"
 )

@@ -70,3 +70,21 @@ func TestQuote(t *testing.T) {
 		}
 	}
 }
+
+func TestRandomWordsAgreeWithBash(t *testing.T) {
+	pieces := []string{
+		"a", "b.c", "/", "-", `\ `, `\$`, `''`, `'x y'`, `"$A"`, "${A}", "${E}", `"${U:-d}"`, "${P##*/}", "${P%.*}", "{p,q}", "{1..2}",
+		`$'\x41'`, `"$(echo "$A")"`, "$(echo a b)", `"${L[@]}"`, `"$@"`, "${IFS}", `"${A:?}"`, "${HOME}",
+	}
+	random := rand.New(rand.NewSource(1))
+	for range 20 {
+		line := `A='a  b' E= P=/x/y.tar.gz; L=(p 'q r'); unset U; set -- 1 '2 3'; ` + show
+		for range 20 {
+			for range 1 + random.Intn(4) {
+				line += pieces[random.Intn(len(pieces))]
+			}
+			line += " "
+		}
+		agreesWithBash(t, line+"end")
+	}
+}

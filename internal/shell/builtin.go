@@ -24,6 +24,8 @@ func (a *analyzer) builtin(at site, argv []word.Word, s *state) flow {
 		if words := parseFlags(plainFlags, args).Words; len(words) > 1 && words[0].Text != "-" {
 			a.scope.traps = append(a.scope.traps, trap{site: at, code: words[0], state: s})
 		}
+	case "test", "[":
+		return test(name, args, s)
 	case "unset":
 		s = a.unset(parseFlags(plainFlags, args), s)
 	case "set", "shift":
@@ -157,7 +159,16 @@ func (a *analyzer) read(p *flags.Parsed, s *state) *state {
 	if paths := a.stdin.Paths; len(paths) == 1 && len(p.Words) == 1 && !p.Has("-u", "-a") {
 		return a.set(s, variable{name: p.Words[0].Text, values: paths})
 	}
-	return a.forget(s, slices.Concat(p.Words, p.Values("-a"), []word.Word{word.Of("REPLY")})...)
+	names := slices.Concat(p.Words, p.Values("-a"), []word.Word{word.Of("REPLY")})
+	s = a.forget(s, names...)
+	if o := a.place(s).Origin(a.stdin.Text); o != 0 {
+		for _, name := range names {
+			if syntax.ValidName(name.Text) {
+				s = a.set(s, unknownFrom(name.Text, o))
+			}
+		}
+	}
+	return s
 }
 
 // arguments applies set and shift to $1, $2 and so on.

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,7 +38,12 @@ func (x *expander) simple(stmt *syntax.Stmt, call *syntax.CallExpr) flow {
 	for _, w := range call.Args {
 		argv = x.words(argv, w)
 	}
+	if x.aborted && !x.alone {
+		return a.leave("exit", x.state)
+	}
+	named := x.substituted
 	at := site{text: a.written(call, call, stmt.Redirs), effects: x.redirect(stmt.Redirs)}
+	a.piped = named
 	before := x.state
 	var temporary []string
 	for _, assign := range call.Assigns {
@@ -50,6 +56,10 @@ func (x *expander) simple(stmt *syntax.Stmt, call *syntax.CallExpr) flow {
 		return either(states{x.state})
 	}
 	f := a.dispatch(at, argv, x.state)
+	if len(at.effects) > 0 && a.stdout != outer.stdout {
+		a.trail.Saved(at.effects, a.stdout.origin|a.place(x.state).Origin(a.stdout.stream.Text))
+	}
+	x.feed(a.printed)
 	if len(temporary) == 0 {
 		return f
 	}
@@ -93,8 +103,9 @@ func (a *analyzer) invoke(at site, argv []word.Word, s *state, inShell bool) flo
 	if !result.Wrapper {
 		a.emitCommand(at, &result.Command, s)
 		a.stdout.write(result.Stdout)
-		at.effects = nil
+		at.effects, a.printed = nil, result.Stdout
 	}
+	a.guess(at, result, s)
 	if len(result.Runs) == 0 {
 		if inShell {
 			return a.builtin(at, argv, s)
@@ -104,7 +115,7 @@ func (a *analyzer) invoke(at site, argv []word.Word, s *state, inShell bool) flo
 	commands := a.commands
 	var f flow
 	for _, run := range result.Runs {
-		f = a.joinFlows(f, a.run(at, result.Command.Program, run, s, inShell && run.InShell))
+		f = a.joinFlows(f, a.run(at, result.As, run, s, inShell && run.InShell))
 	}
 	switch {
 	case result.Wrapper && a.commands == commands:
@@ -113,6 +124,19 @@ func (a *analyzer) invoke(at site, argv []word.Word, s *state, inShell bool) flo
 		a.emit(action.Part{Text: at.text, Effects: at.effects})
 	}
 	return f
+}
+
+// guess adds the parts that an unknown program might run, and leaves no other trace.
+func (a *analyzer) guess(at site, result *program.Result, s *state) {
+	if len(result.Guesses) == 0 || a.guessing {
+		return
+	}
+	outer, trail := a.context, a.trail
+	a.guessing, a.stdout, a.trail = true, &sink{}, program.Trail{}
+	for _, run := range result.Guesses {
+		a.run(site{text: at.text}, cmp.Or(result.As, "?"), run, s, false)
+	}
+	a.context, a.trail = outer, trail
 }
 
 // run runs the command that a wrapper was given.

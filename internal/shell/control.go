@@ -49,7 +49,7 @@ func (a *analyzer) foreground(stmt *syntax.Stmt, in states) (f flow) {
 		return a.compound(stmt.Cmd, in)
 	}
 	for _, s := range in {
-		x := &expander{analyzer: a, state: s}
+		x := &expander{analyzer: a, state: s, alone: len(in) == 1}
 		switch {
 		case simple:
 			f = a.joinFlows(f, x.simple(stmt, call))
@@ -60,6 +60,7 @@ func (a *analyzer) foreground(stmt *syntax.Stmt, in states) (f flow) {
 			effects := x.redirect(stmt.Redirs)
 			a.emit(action.Part{Text: a.written(stmt.Redirs[0], stmt.Redirs[0], stmt.Redirs), Effects: effects})
 			f = a.joinFlows(f, a.compound(stmt.Cmd, states{x.state}))
+			a.trail.Saved(effects, a.stdout.origin)
 			a.context = outer
 		}
 	}
@@ -87,6 +88,8 @@ func (a *analyzer) compound(cmd syntax.Command, in states) flow {
 		a.subshell(func() flow { return a.stmt(cmd.Stmt, in) })
 	case *syntax.FuncDecl:
 		return a.define(cmd, in)
+	case *syntax.TestClause:
+		return a.testClause(cmd, in)
 	default:
 		a.stdout.spoil()
 		return either(a.branching(cmd, in))

@@ -16,6 +16,14 @@ type expander struct {
 	state *state
 	// substituted is what the last process substitution printed.
 	substituted word.Stream
+	// consumers are the process substitutions that the command may write to.
+	consumers []*syntax.ProcSubst
+	// braced counts the ${...} around the place at hand.
+	braced int
+	// aborted is set once a ${NAME:?} has found nothing, which ends the shell.
+	aborted bool
+	// alone says that the command is reached in no other state.
+	alone bool
 }
 
 // quoting is the kind of place that a piece of a word is in.
@@ -204,11 +212,11 @@ func (x *expander) substitute(stmts []*syntax.Stmt) word.Stream {
 
 func (x *expander) output(subst *syntax.CmdSubst) []word.Word {
 	stream := x.substitute(subst.Stmts)
-	switch {
-	case stream.Paths != nil:
+	switch o := word.OriginOf(stream.Text); {
+	case stream.Paths != nil && o == 0:
 		return stream.Paths
-	case stream.Text == word.Opaque.Text:
-		return []word.Word{word.Of(x.src.hole(subst))}
+	case stream.Text == o.Stream().Text:
+		return []word.Word{word.Of(x.src.holeFrom(subst, o))}
 	}
 	return []word.Word{word.Of(strings.TrimRight(stream.Text, "\n"))}
 }
@@ -217,10 +225,21 @@ func (x *expander) process(subst *syntax.ProcSubst) {
 	outer := x.context
 	x.forks++
 	if subst.Op == syntax.CmdOut {
-		x.stdin = word.Opaque
+		x.stdin, x.consumers = word.Opaque, append(x.consumers, subst)
 	}
 	x.substituted = x.substitute(subst.Stmts)
 	x.context = outer
+}
+
+// feed runs each >(...) again, now that more is known of what it is given.
+func (x *expander) feed(stream word.Stream) {
+	if !stream.Piped || stream.Text == word.Opaque.Text {
+		return
+	}
+	for _, subst := range x.consumers {
+		x.stdin = stream
+		x.substitute(subst.Stmts)
+	}
 }
 
 func (x *expander) extendedGlob(b *word.Builder, glob *syntax.ExtGlob) {

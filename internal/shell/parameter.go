@@ -15,7 +15,8 @@ import (
 func (x *expander) parameter(p *syntax.ParamExp) []word.Word {
 	if !p.Short {
 		outer := x.nest()
-		defer func() { x.context = outer }()
+		x.braced++
+		defer func() { x.context, x.braced = outer, x.braced-1 }()
 	}
 	values, known := x.selected(p)
 	if !known || p.Excl || p.Length || p.Width || p.IsSet || p.Flags != nil || p.Slice != nil || p.Modifiers != nil {
@@ -34,7 +35,13 @@ func (x *expander) parameter(p *syntax.ParamExp) []word.Word {
 }
 
 func (x *expander) unknown(p *syntax.ParamExp) []word.Word {
-	return []word.Word{word.Of(x.src.hole(p))}
+	var o word.Origin
+	if p.Param != nil && !p.Length {
+		v, _ := x.state.own(p.Param.Value)
+		x.budget.Spend(len(v.values))
+		o = originOf(v.values)
+	}
+	return []word.Word{word.Of(x.src.holeFrom(p, o))}
 }
 
 func subscript(p *syntax.ParamExp) string {
@@ -115,6 +122,8 @@ func (x *expander) operate(p *syntax.ParamExp, values []word.Word) []word.Word {
 		if !missing {
 			return values
 		}
+		// One inside another's operand may never be expanded.
+		x.aborted = x.aborted || x.braced == 1
 	}
 	return x.unknown(p)
 }

@@ -26,10 +26,12 @@ func (s *source) between(start, end uint) string {
 }
 
 // hole stands for the value of a node.
-func (s *source) hole(n syntax.Node) string {
+func (s *source) hole(n syntax.Node) string { return s.holeFrom(n, 0) }
+
+func (s *source) holeFrom(n syntax.Node, o word.Origin) string {
 	const enough = 1024
 	start := n.Pos().Offset()
-	return word.Hole(s.between(start, min(n.End().Offset(), start+enough)))
+	return o.Hole(s.between(start, min(n.End().Offset(), start+enough)))
 }
 
 // script interprets shell text. If it has a fault, the statements before the

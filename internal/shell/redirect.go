@@ -7,7 +7,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/policyd/policyd/internal/action"
-	"github.com/policyd/policyd/internal/shell/program"
 	"github.com/policyd/policyd/internal/shell/word"
 )
 
@@ -29,8 +28,9 @@ func (x *expander) redirect(redirects []*syntax.Redirect) (effects []action.Effe
 		}
 		if kind != "" {
 			for _, target := range x.words(nil, r.Word) {
-				if target.Text == program.PipePath {
-					input = x.substituted
+				if kind == action.Read {
+					x.piped = x.substituted
+					input = x.place(x.state).Input(target.Text)
 				}
 				effects = x.open(effects, r.Op, kind, target)
 			}
@@ -45,7 +45,10 @@ func (x *expander) redirect(redirects []*syntax.Redirect) (effects []action.Effe
 			x.stdout = &sink{}
 		}
 	}
-	return effects
+	if len(effects) == 0 {
+		return nil
+	}
+	return x.place(x.state).Followed(effects)
 }
 
 func (x *expander) open(effects []action.Effect, op syntax.RedirOperator, kind action.EffectType, target word.Word) []action.Effect {

@@ -77,12 +77,13 @@ func (a *analyzer) subshell(body func() flow) {
 type sink struct {
 	writers int
 	stream  word.Stream
+	origin  word.Origin
 }
 
 func (s *sink) write(stream word.Stream) {
 	if stream.Piped {
 		s.writers++
-		s.stream = stream
+		s.stream, s.origin = stream, s.origin|word.OriginOf(stream.Text)
 	}
 }
 
@@ -94,7 +95,7 @@ func (a *analyzer) capture(body func() flow) word.Stream {
 	a.stdout = out
 	a.subshell(body)
 	if a.stdout = outer; out.writers > 1 {
-		return word.Opaque
+		return out.origin.Stream()
 	}
 	return out.stream
 }

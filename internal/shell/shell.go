@@ -42,6 +42,9 @@ type analyzer struct {
 	env    Env
 	budget word.Budget
 	parts  []action.Part
+	trail  program.Trail
+	// printed is the output of the latest command.
+	printed word.Stream
 	// commands counts the commands met, repeats included.
 	commands int
 	// unrolled counts the turns of for loops that were followed one by one.
@@ -62,6 +65,10 @@ type context struct {
 	jumped *states
 	// forks counts the pipelines and background jobs around the statement.
 	forks int
+	// piped is what the command can read from its process substitution.
+	piped word.Stream
+	// guessing is set inside a command that an unknown program only might run.
+	guessing bool
 }
 
 // Analyze splits a line into its parts. A command that may run in several
@@ -141,7 +148,10 @@ func (a *analyzer) nest() context {
 }
 
 func (a *analyzer) place(s *state) program.Place {
-	return program.Place{Dir: s.dir, Home: a.env.Home, User: a.env.User, Temp: a.text(s, "TMPDIR"), Budget: &a.budget}
+	return program.Place{
+		Dir: s.dir, Home: a.env.Home, User: a.env.User, Temp: a.text(s, "TMPDIR"),
+		Budget: &a.budget, Trail: &a.trail, Substituted: a.piped, Variables: s,
+	}
 }
 
 // emit adds a part, unless another state or turn of a loop just gave the same.
@@ -152,6 +162,7 @@ func (a *analyzer) emit(part action.Part) {
 		return
 	}
 	a.budget.Spend(len(part.Text))
+	part.Guessed = a.guessing
 	for i := max(0, len(a.parts)-2*maxStates); i < len(a.parts); i++ {
 		if a.parts[i].Text == part.Text && reflect.DeepEqual(a.parts[i], part) {
 			return

@@ -31,8 +31,17 @@ func (v variable) equal(o variable) bool {
 	return v.name == o.name && v.exported == o.exported && v.function == o.function && slices.Equal(v.values, o.values)
 }
 
-func unknownVariable(name string) variable {
-	return variable{name: name, values: []word.Word{word.Of(word.Hole("$" + name))}}
+func unknownVariable(name string) variable { return unknownFrom(name, 0) }
+
+func unknownFrom(name string, o word.Origin) variable {
+	return variable{name: name, values: []word.Word{word.Of(o.Hole("$" + name))}}
+}
+
+func originOf(words []word.Word) (o word.Origin) {
+	for _, w := range words {
+		o |= word.OriginOf(w.Text)
+	}
+	return o
 }
 
 func (s *state) index(name string) (int, bool) {
@@ -45,6 +54,14 @@ func (s *state) own(name string) (variable, bool) {
 		return s.vars[i], true
 	}
 	return variable{name: name}, false
+}
+
+// Getenv is the first value that the line has given a variable, or "".
+func (s *state) Getenv(name string) string {
+	if v, _ := s.own(name); len(v.values) > 0 {
+		return v.values[0].Vague()
+	}
+	return ""
 }
 
 // lookup is a variable's values, if anything is known of them.
@@ -164,7 +181,7 @@ func (a *analyzer) merge(set states) *state {
 			if inMine && inTheirs && mine.equal(theirs) {
 				continue
 			}
-			unknown := unknownVariable(v.name)
+			unknown := unknownFrom(v.name, originOf(mine.values)|originOf(theirs.values))
 			unknown.exported = mine.exported || theirs.exported
 			// A function that may be defined is still followed.
 			unknown.function = cmp.Or(mine.function, theirs.function)

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,6 +49,8 @@ type finder struct {
 	// loose is set once an alternative has ended without a test or an action.
 	loose, acted     bool
 	files, sparesTop bool
+	// named is the hidden file or key that this alternative asks for by name.
+	named string
 }
 
 func parseFind(c *call) {
@@ -83,10 +86,11 @@ func (f *finder) step(name string, rest []word.Word) []word.Word {
 		f.outer = f.outer[:max(0, len(f.outer)-1)]
 	case "-o", "-or", ",":
 		f.loose = f.loose || !f.narrowed && !f.acted && !f.files
+		f.named = ""
 		f.narrowed = len(f.outer) > 0 && f.outer[len(f.outer)-1]
 	case "-delete":
 		f.Add(name)
-		f.touch(deletes, f.found()...)
+		f.touch(deletes, f.targets()...)
 	case "-exec", "-execdir", "-ok", "-okdir":
 		f.Add(name)
 		rest = f.exec(name, rest)
@@ -121,6 +125,9 @@ func (f *finder) primary(name string, rest []word.Word) []word.Word {
 		f.files = f.files || value.Text == "f"
 	case p.narrows && !f.negated && value.Text != "*" && (value.Text != ".*" || !strings.HasSuffix(name, "regex")):
 		f.narrowed = true
+		if strings.HasSuffix(name, "name") && telling.MatchString(value.Text) {
+			f.named = value.Text
+		}
 	}
 	return from(rest, p.values)
 }
@@ -142,6 +149,20 @@ func (f *finder) found() []word.Word {
 	return found
 }
 
+// telling matches the names that say more about a file than its directory does.
+var telling = regexp.MustCompile(`^(\.\w|id_)[\w.-]*$`)
+
+// targets is found, and the file that is asked for by name as it would be at the top.
+func (f *finder) targets() []word.Word {
+	found := f.found()
+	if f.named != "" && !f.sparesTop {
+		for _, root := range orHere(f.Words) {
+			found = append(found, inside(root, word.Of(f.named)))
+		}
+	}
+	return found
+}
+
 func (f *finder) exec(name string, rest []word.Word) []word.Word {
 	end := 0
 	for end < len(rest) && rest[end].Text != ";" && (rest[end].Text != "+" || end == 0 || rest[end-1].Text != "{}") {
@@ -150,7 +171,7 @@ func (f *finder) exec(name string, rest []word.Word) []word.Word {
 	if end == 0 {
 		return from(rest, 1)
 	}
-	for _, w := range f.found() {
+	for _, w := range f.targets() {
 		dir := f.Dir
 		if strings.HasSuffix(name, "dir") {
 			dir = f.Abs(w.Vague())
@@ -210,6 +231,8 @@ func xargsItems(c *call, byLine bool) []word.Word {
 	case c.Has("--arg-file") || !c.stdin.Piped:
 	case c.stdin.Paths != nil:
 		return c.stdin.Paths
+	case c.Has("--null") && !strings.Contains(strings.TrimSuffix(text, "\n"), "\n"):
+		return []word.Word{word.Of(strings.TrimSuffix(text, "\n"))}
 	// xargs has quoting rules of its own, which are not followed here.
 	case !c.Has("--delimiter") && !strings.ContainsAny(text, `'"\`):
 		var items []word.Word
@@ -219,5 +242,5 @@ func xargsItems(c *call, byLine bool) []word.Word {
 		}
 		return items
 	}
-	return []word.Word{word.Of(word.Opaque.Text)}
+	return []word.Word{word.Of(c.Origin(text).Stream().Text)}
 }

@@ -18,7 +18,15 @@ type Place struct {
 	Dir              string
 	Home, User, Temp string
 	Budget           *word.Budget
+	Trail            *Trail
+	// Substituted is what can be read from PipePath.
+	Substituted word.Stream
+	// Variables is what the line has set.
+	Variables
 }
+
+// Variables gives a variable's value, or "" if the line has not set it.
+type Variables interface{ Getenv(name string) string }
 
 // Run is a command that a program runs: Argv, or else Script.
 type Run struct {
@@ -40,6 +48,10 @@ type Result struct {
 	Runs    []Run
 	// Wrapper says that Runs stand in for the command, which is no part itself.
 	Wrapper bool
+	// As is the name that Runs have it under among their wrappers: "uv run".
+	As string
+	// Guesses are commands that an unknown program might run.
+	Guesses []Run
 	// Stdout is the zero Stream when the command prints nothing.
 	Stdout word.Stream
 }
@@ -82,7 +94,7 @@ func (t table) byName() table {
 var programs = table{}
 
 func init() {
-	for _, t := range []table{readers, writers, printers, finders, disks, system, network, git, wrappers, shells} {
+	for _, t := range []table{readers, writers, printers, finders, disks, system, network, git, cloud, tools, wrappers, managers, shells} {
 		for name, r := range t.byName() {
 			if _, taken := programs[name]; taken {
 				panic("program: two rows for " + name)
@@ -97,7 +109,7 @@ func lookup(name string) (string, row) {
 		return name, r
 	}
 	// The usual file system on macOS finds rm for RM.
-	lower := strings.ToLower(name)
+	lower := strings.TrimSuffix(strings.ToLower(name), ".exe")
 	if r, ok := programs[lower]; ok {
 		return lower, r
 	}
@@ -138,8 +150,29 @@ func Describe(argv []word.Word, place Place, stdin word.Stream) *Result {
 			c.touch(writes, f.Value)
 		}
 	}
+	c.lookBeyond(argv, place.Dir)
 	c.fill()
 	return &c.Result
+}
+
+// lookBeyond adds what is not a matter of one row: commands run by programs
+// that mostly do other things, and what one command leaves for the next.
+func (c *call) lookBeyond(argv []word.Word, start string) {
+	c.As = c.Command.Program
+	c.unwrapRunner()
+	own := c.Effects
+	c.Effects = c.Followed(own)
+	switch name, r := lookup(c.Command.Program); {
+	case name == "git":
+		c.gitRuns(start)
+	case name == "ln" || name == "cp":
+		c.noteLinks(own)
+	case r.usual == "":
+		c.guess()
+	}
+	c.traceName(argv)
+	c.traceInterpreter()
+	c.trace()
 }
 
 // read sorts out the words, and returns the row of the program or its subcommand.

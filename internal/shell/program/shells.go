@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,9 +26,14 @@ func (c *call) script(run Run) {
 	}
 	if !known {
 		c.Wrapper = false
-		c.trait(action.TraitUnknownCode)
+		if !slices.Contains(c.Command.Traits, action.TraitUnknownCode) {
+			c.trait(action.TraitUnknownCode)
+		}
 	}
+	c.runsCodeOf(c.Origin(run.Script))
 }
+
+var stdinPaths = []string{"/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}
 
 func (c *call) scriptFromStdin(argv []word.Word) {
 	if text := c.stdin.Text; c.stdin.Piped {
@@ -41,14 +47,15 @@ func (c *call) scriptFile(argv []word.Word, inShell bool) {
 	switch {
 	case len(argv) == 0:
 	case argv[0].Text == PipePath:
-		c.trait(action.TraitUnknownCode)
-	case slices.Contains([]string{"/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, argv[0].Text):
+		c.script(Run{Script: cmp.Or(c.Substituted.Text, word.Opaque.Text), Argv: argv, InShell: inShell})
+	case slices.Contains(stdinPaths, argv[0].Text):
 		c.scriptFromStdin(argv)
 		for i := range c.Runs {
 			c.Runs[i].InShell = inShell
 		}
 	default:
 		c.touch(reads, argv[0])
+		c.runsCodeOf(c.fileOrigin(argv[0].Text))
 	}
 }
 
@@ -62,6 +69,11 @@ func parseShell(c *call) {
 		if text == "-" || text == "--" {
 			c.Add("--")
 			break
+		}
+		// Only zsh lets the value of -o be attached.
+		if c.Command.Program == "zsh" && len(text) > 2 && text[1] == 'o' {
+			c.Set(text[:2], word.Of(text[2:]))
+			continue
 		}
 		names := []string{word.Show(text)}
 		if text[len(text)-1] != 0 && !strings.HasPrefix(text, "--") {
@@ -85,6 +97,8 @@ func parseShell(c *call) {
 
 func runShell(c *call) {
 	switch {
+	// -n only checks the syntax, unless a later flag takes it back.
+	case len(c.Flags) == 1 && c.Has("-n"):
 	case c.Has("-c") && len(c.operands) > 0:
 		c.script(Run{Script: c.operands[0].Text, Argv: c.operands[1:]})
 	case c.Has("-s") || len(c.operands) == 0:

@@ -30,8 +30,7 @@ var system = table{
 		"log":     {flags: exact("home= h,help json format= limit= events")},
 		others:    {flags: exact("home= h,help json managed yes")},
 	}},
-	`launchctl loginctl brew apt apt-get dnf npm pnpm yarn bun pip pip3 uv cargo go gem docker podman kubectl helm
-	terraform tofu pulumi gh aws gcloud az`: {subcommands: table{}},
+	"launchctl loginctl brew apt apt-get dnf pip pip3 go": {subcommands: table{}},
 }
 
 // policydRun is a wrapper, but also a part when its flags change how the

@@ -96,7 +96,7 @@ func Show(text string) string {
 		var hole string
 		hole, text, _ = strings.Cut(rest, Mark)
 		// A hole that a program cut in two shows as far as it decodes.
-		shown, _ = hex.AppendDecode(append(shown, lead...), []byte(hole))
+		shown, _ = hex.AppendDecode(append(shown, lead...), []byte(strings.TrimLeft(hole, originLetters)))
 	}
 	return string(shown)
 }

@@ -79,6 +79,8 @@ type Effect struct {
 	// NoFollow is set when a symlink at the end of Path is itself the target,
 	// as it is for rm. A trailing slash on Path overrides it.
 	NoFollow bool `json:"-"`
+	// IfExists is set when the word is a path only if something has that name.
+	IfExists bool `json:"-"`
 }
 
 // Has reports whether the effect carries a tag.

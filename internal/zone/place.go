@@ -41,6 +41,11 @@ func (m *Map) place(e action.Effect) (action.Effect, bool) {
 	if e.Type == action.Net {
 		return e, true
 	}
+	if e.IfExists {
+		if _, err := os.Lstat(e.Path); err != nil || e.Unknown {
+			return e, false
+		}
+	}
 	named := path.Clean(e.Path)
 	if e.Type != action.Delete && e.Op != action.OpMode && e.Op != action.OpOwner && matchesAny(streams, named) {
 		return e, false

@@ -10,14 +10,6 @@ ask contains privilege(wrapper) if {
 	wrapper in {"sudo", "doas", "su", "pkexec", "run0", "runuser"}
 }
 
-privilege(wrapper) := {
-	"id": "privilege",
-	"wrapper": wrapper,
-	"outside": true,
-	"reason": sprintf("This runs as another user, through %s.", [wrapper]),
-	"instead": "Do without it, or give the user the command to run.",
-}
-
 ask contains {
 	"id": "needs-host",
 	"outside": true,
@@ -27,6 +19,11 @@ ask contains {
 } if {
 	input.command.program in {"docker", "docker-compose", "podman", "nerdctl", "systemctl", "launchctl"}
 	not only_looks
+
+	# These have findings that say more, and that leave the box as well.
+	not removes_volumes
+	not pushes_image
+	not installs_service
 }
 
 ask contains {
@@ -41,12 +38,12 @@ ask contains {
 	filter := object.get(input, ["command", "program"], "") in plain_filters
 }
 
-ask contains {
-	"id": "unparsed",
-	"reason": "This is not shell that policyd can read, so what it does is unknown.",
-	"instead": "Check its quotes and brackets, or split it into simpler commands.",
-} if {
-	"unparsed" in input.command.traits
+privilege(wrapper) := {
+	"id": "privilege",
+	"wrapper": wrapper,
+	"outside": true,
+	"reason": sprintf("This runs as another user, through %s.", [wrapper]),
+	"instead": "Do without it, or give the user the command to run.",
 }
 
 # Commands that only reshape text may share a line with one that a rule lets run outside.
@@ -54,12 +51,3 @@ plain_filters := {
 	"jq", "grep", "head", "tail", "wc", "cut", "tr", "uniq",
 	"cat", "echo", "printf", "column", "cd", "true",
 }
-
-has(flag) if flag in input.command.flags
-
-has_any(flags) if {
-	some flag in input.command.flags
-	flag in flags
-}
-
-only_looks if has_any({"--help", "--version", "--dry-run"})

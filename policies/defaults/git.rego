@@ -6,15 +6,29 @@ ask contains {
 	"instead": "Use `git stash`, which can be undone, or commit to a spare branch first.",
 } if {
 	input.command.program == "git"
-	input.command.subcommand in {"reset", "checkout", "switch", "restore", "clean", "stash", "rm", "worktree"}
+	input.command.subcommand in {
+		"reset", "checkout", "switch", "restore", "clean", "stash", "rm",
+		"worktree", "submodule", "read-tree", "checkout-index",
+	}
 	discards_work
+	not only_looks
+}
+
+ask contains {
+	"id": "git-history",
+	"reason": sprintf("This `git %s` can lose commits, or the means of finding them again.", [input.command.subcommand]),
+	"instead": "Use `git branch -d`, which deletes only what is merged. Leave pruning to git, and rewrite in a clone.",
+} if {
+	input.command.program == "git"
+	input.command.subcommand in {"branch", "tag", "reflog", "gc", "prune", "update-ref", "filter-branch", "filter-repo"}
+	loses_history
 	not only_looks
 }
 
 ask contains {
 	"id": "git-force-push",
 	"reason": "This push can overwrite or delete history on the remote.",
-	"instead": "Pull and push again, or push to a new branch.",
+	"instead": "Pull and push again, or push to a new branch. On a branch of your own, use --force-with-lease.",
 } if {
 	input.command.program == "git"
 	input.command.subcommand == "push"
@@ -22,26 +36,46 @@ ask contains {
 	not only_looks
 }
 
-discards_work if {
-	input.command.subcommand == "reset"
-	has_any({"--hard", "--merge"})
+ask contains {
+	"id": "git-settings",
+	"outside": true,
+	"reason": sprintf("This sets %s, which makes git run a program later, outside the box.", [key]),
+	"instead": "Pass the setting to one command with `git -c`, or show the user the change.",
+} if {
+	input.command.program == "git"
+	input.command.subcommand == "config"
+	not has_any({"--get", "--get-all", "--get-regexp", "--get-urlmatch", "--unset", "--unset-all", "--help"})
+	[key, value] := [word | some i, word in input.command.words; i > 0; [i, word] != [1, "set"]]
+	names_program(lower(key), value)
 }
 
 discards_work if {
-	input.command.subcommand in {"checkout", "switch"}
-	has_any({"--force", "--discard-changes"})
+	forms := {
+		"reset": ["reset --hard", "reset --merge"],
+		"checkout": ["checkout --force", "checkout --patch", "checkout --pathspec-from-file"],
+		"switch": ["switch --force", "switch --discard-changes"],
+		"clean": ["clean --force", "clean --interactive"],
+		"stash": ["stash drop|clear"],
+		"worktree": ["worktree remove --force"],
+		"submodule": ["submodule deinit|update --force"],
+		"read-tree": ["read-tree --reset -u"],
+		"checkout-index": ["checkout-index --force"],
+	}
+	fits_any(forms[input.command.subcommand])
 }
 
+# Taking one side of a conflict in a named file is part of merging.
 discards_work if {
 	input.command.subcommand == "checkout"
-	count(input.command.words) > 1
-	has("--")
+	not has_any({"--ours", "--theirs"})
+	names_paths
 }
 
-# "git checkout REV PATH", which needs no "--".
+# No branch has a name like these, so they are paths, and wide ones.
 discards_work if {
 	input.command.subcommand == "checkout"
-	count(input.command.words) > 2
+	some word in input.command.words
+	regex.match(`^[./]+$|^:/?$|^[^$]*\*`, word)
 }
 
 discards_work if {
@@ -51,38 +85,64 @@ discards_work if {
 }
 
 discards_work if {
-	array.slice(input.command.words, 0, 2) == ["worktree", "remove"]
-	has("--force")
-}
-
-discards_work if {
-	input.command.subcommand == "checkout"
-	"." in input.command.words
-}
-
-discards_work if {
 	input.command.subcommand == "restore"
+	fits_any(["restore .*", "restore --patch", "restore --pathspec-from-file"])
 	not only_unstages
 }
 
 discards_work if {
 	input.command.subcommand == "clean"
-	has("--force")
+	some setting in input.command.options["-c"]
+	startswith(lower(setting), "clean.requireforce=")
 }
 
-discards_work if {
-	input.command.subcommand == "stash"
-	input.command.words[1] in {"drop", "clear"}
-}
+names_paths if fits_any(["checkout .* --", "checkout .* .*"])
+
+# A lone name has an effect only if it is that of a file.
+names_paths if "write" in input.has
 
 only_unstages if {
 	has("--staged")
 	not has("--worktree")
 }
 
-rewrites_remote if has_any({"--force", "--force-with-lease", "--mirror", "--delete", "--prune"})
+loses_history if {
+	fits_any([
+		"branch --delete --force", "tag --delete", "reflog expire|delete|drop",
+		"update-ref -d", "prune", "filter-branch|filter-repo",
+	])
+	not has_any({"--remotes", "--analyze"})
+}
 
+loses_history if {
+	input.command.subcommand == "gc"
+	some age in input.command.options["--prune"]
+	age != "never"
+}
+
+rewrites_remote if has_any({"--force", "--mirror", "--delete", "--prune"})
+
+rewrites_remote if fits_any([`+[+:].+`])
+
+# A lease overwrites only commits that this clone has fetched and so can restore.
+# That is how a rebased branch is pushed, but others build on these branches.
 rewrites_remote if {
-	some refspec in input.command.words
-	regex.match(`^[+:].`, refspec)
+	has("--force-with-lease")
+	fits_any([`+(.*:)?(refs/heads/)?(main|master|trunk|develop|prod|production|release(/.*)?)`, "push --all"])
+}
+
+names_program(key, value) if {
+	not value in {"true", "false", "cat"}
+	is(key, concat("|", [
+		`core\.(fsmonitor|sshcommand|editor|pager|askpass|gitproxy|alternaterefscommand)`,
+		`(credential|gpg|diff|difftool|merge|mergetool|filter|remote|hook|trailer|browser)\.(.*\.)?(helper|program|external|command|cmd|textconv|driver|clean|smudge|process|uploadpack|receivepack)`, # regal ignore:line-length
+		`include\.path|includeif\..*|init\.templatedir|sequence\.editor|interactive\.difffilter|pager\..*`,
+	]))
+}
+
+names_program("core.hookspath", _)
+
+names_program(key, value) if {
+	is(key, `alias\..*|submodule\..*\.update`)
+	startswith(value, "!")
 }

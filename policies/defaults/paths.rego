@@ -29,18 +29,6 @@ ask contains finding if {
 	some finding in writes_outside
 }
 
-writes_outside contains {
-	"id": "write-outside",
-	"effect": i,
-	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
-	"instead": "Keep to the workspace or a temp directory.",
-} if {
-	some i, effect in input.effects
-	effect.zone in {"home", "system"}
-	effect.type != "read"
-	not own_notes(effect)
-}
-
 ask contains {
 	"id": "delete-unknown",
 	"effect": i,
@@ -53,6 +41,18 @@ ask contains {
 	effect.type == "delete"
 	effect.recursive
 	effect.op != "move"
+}
+
+writes_outside contains {
+	"id": "write-outside",
+	"effect": i,
+	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
+	"instead": "Keep to the workspace or a temp directory.",
+} if {
+	some i, effect in input.effects
+	effect.zone in {"home", "system"}
+	effect.type != "read"
+	not own_notes(effect)
 }
 
 tagged("secret", effect) := {

@@ -16,6 +16,7 @@ func gitFlags(table string) flags.Spec {
 const (
 	gitNoise     = "q,quiet v,verbose progress "
 	gitPathspecs = "pathspec-from-file=r pathspec-file-nul "
+	gitPatching  = "U,unified= inter-hunk-context= "
 	gitSwitching = gitNoise + "m,merge conflict= recurse-submodules=? "
 	gitListing   = "l,list contains=? no-contains=? merged=? no-merged=? points-at= sort= format= color=? column=? i,ignore-case "
 	gitFetching  = gitNoise + `all a,append depth= deepen= shallow-since= unshallow dry-run f,force p,prune t,tags j,jobs=
@@ -36,11 +37,11 @@ var git = table{"git": {
 	},
 	subcommands: table{
 		"reset": {flags: gitFlags(gitPathspecs + "q,quiet soft mixed hard merge keep p,patch N,intent-to-add refresh recurse-submodules=?")},
-		"checkout": {flags: gitFlags(gitSwitching + gitPathspecs + `b= B= l orphan= f,force d,detach t,track=? guess 2,ours 3,theirs
-			p,patch overlay overwrite-ignore ignore-other-worktrees ignore-skip-worktree-bits`)},
+		"checkout": {flags: gitFlags(gitSwitching + gitPathspecs + gitPatching + `b= B= l orphan= f,force d,detach t,track=? guess 2,ours 3,theirs
+			p,patch overlay overwrite-ignore ignore-other-worktrees ignore-skip-worktree-bits`), does: gitCheckout},
 		"switch": {flags: gitFlags(gitSwitching + `c,create= C,force-create= orphan= f,force discard-changes d,detach t,track=?
 			guess overwrite-ignore ignore-other-worktrees`)},
-		"restore": {flags: gitFlags(gitSwitching + gitPathspecs + `s,source= S,staged W,worktree 2,ours 3,theirs p,patch overlay
+		"restore": {flags: gitFlags(gitSwitching + gitPathspecs + gitPatching + `s,source= S,staged W,worktree 2,ours 3,theirs p,patch overlay
 			ignore-unmerged ignore-skip-worktree-bits`)},
 		"clean": {flags: gitFlags("q,quiet n,dry-run f,force i,interactive d e,exclude= x X"), does: unlessDry(gitClean)},
 		"stash": {flags: gitFlags(gitPathspecs + "q,quiet m,message= p,patch S,staged k,keep-index u,include-untracked a,all index stat")},
@@ -71,11 +72,20 @@ var git = table{"git": {
 		"ls-remote": {flags: gitFlags("q,quiet t,tags heads refs symref exit-code sort= upload-pack="), does: gitRemote},
 		"rebase": {flags: gitFlags(gitNoise + `onto= i,interactive continue skip abort quit x,exec= s,strategy=
 			X,strategy-option= autosquash autostash root f,force-rebase`)},
-		"merge":    {flags: gitFlags(gitNoise + "m,message= F,file=r s,strategy= X,strategy-option= ff ff-only squash abort continue quit edit")},
-		"log":      {flags: gitViewing},
-		"show":     {flags: gitViewing},
-		"diff":     {flags: gitViewing},
-		"ls-files": {does: func(c *call) { c.Stdout = someOf(here) }},
+		"merge":          {flags: gitFlags(gitNoise + "m,message= F,file=r s,strategy= X,strategy-option= ff ff-only squash abort continue quit edit")},
+		"submodule":      {flags: exact("h,help q,quiet f,force all init recursive")},
+		"reflog":         {flags: gitFlags("n,dry-run all expire= expire-unreachable= rewrite updateref stale-fix verbose")},
+		"gc":             {flags: gitFlags("q,quiet prune=? aggressive auto force cruft keep-largest-pack")},
+		"prune":          {flags: gitFlags("n,dry-run v,verbose progress expire=")},
+		"update-ref":     {flags: gitFlags("d m= z stdin no-deref create-reflog")},
+		"read-tree":      {flags: gitFlags("m u i v n,dry-run reset prefix= empty")},
+		"checkout-index": {flags: gitFlags("a,all f,force u,index q,quiet n,no-create prefix= stdin")},
+		"filter-branch":  {flags: exact("h,help f,force")},
+		"filter-repo":    {flags: exact("h,help f,force dry-run analyze")},
+		"log":            {flags: gitViewing},
+		"show":           {flags: gitViewing},
+		"diff":           {flags: gitViewing},
+		"ls-files":       {does: func(c *call) { c.Stdout = someOf(here) }},
 	},
 }}
 
@@ -84,6 +94,13 @@ func unlessDry(does func(*call)) func(*call) {
 		if !c.Has("--dry-run") {
 			does(c)
 		}
+	}
+}
+
+// gitCheckout overwrites its lone operand if that is a file, and not a branch.
+func gitCheckout(c *call) {
+	if len(c.operands) == 1 && !c.Has("-b", "-B", "--orphan", "--detach", "--track") {
+		c.touch(action.Effect{Type: action.Write, NoFollow: true, IfExists: true}, c.operands[0])
 	}
 }
 

@@ -7,3 +7,8 @@ import _ "embed" // for go:embed
 //
 //go:embed input.schema.json
 var Input []byte
+
+// Config describes config.yaml, for editors.
+//
+//go:embed config.schema.json
+var Config []byte

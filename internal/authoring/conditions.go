@@ -206,8 +206,6 @@ func (in *inspection) values(f *field, terms ...*ast.Term) {
 		case !ok || f == nil:
 		case f.Enum != nil && !slices.Contains(f.Enum, text):
 			in.report(t, "this field is never %v; it is one of %q", value, f.Enum)
-		case f.Items != nil || f.Properties != nil:
-			in.report(t, "this field is a list or an object, and never equals %v; for a list, write `%[1]v in …`", value)
 		case f == commandField("program") && strings.ContainsAny(text, " /"):
 			in.report(t, "program is never %v: it is one base name, and what follows it is in subcommand and words", value)
 		case f == commandField("flags").Items:

@@ -172,6 +172,9 @@ func Located(file string, err error) error {
 	if ref, ok := first.Details.(*ast.RefErrInvalidDetail); ok && len(ref.OneOf) > 0 {
 		located.Message = fmt.Sprintf("the input has no field %v here; it has %v", ref.Ref[ref.Pos], ref.OneOf)
 	}
+	if sides, ok := first.Details.(*ast.UnificationErrDetail); ok {
+		located.Message = fmt.Sprintf("the two sides can never be equal: one is %v and the other %v", sides.Left, sides.Right)
+	}
 	return located
 }
 

@@ -50,11 +50,11 @@ type Entry struct {
 func List(p engine.Policy) (Listing, error) {
 	builtin := []Section{{Name: "hardline"}, {Name: "defaults"}}
 	for i := range builtin {
-		set, err := ruleset.Builtin(builtin[i].Name)
+		rules, err := builtinRules(builtin[i].Name)
 		if err != nil {
 			return Listing{}, err
 		}
-		for _, rule := range set.Rules {
+		for _, rule := range rules {
 			e := entry(rule, "")
 			e.Observed = i > 0 && p.Settings().Mode == config.ModeObserve
 			builtin[i].Rules = append(builtin[i].Rules, e)

@@ -1,0 +1,62 @@
+package authoring
+
+import (
+	"io/fs"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/policyd/policyd/internal/ruleset"
+	"github.com/policyd/policyd/policies"
+)
+
+// builtinRules lists a built-in layer. A rule whose id comes from a helper is
+// listed once for each id that it can give.
+func builtinRules(layer string) ([]ruleset.Rule, error) {
+	set, err := ruleset.Builtin(layer)
+	if err != nil {
+		return nil, err
+	}
+	byName, byPlace := map[ast.Var][]*ast.Rule{}, map[string]*ast.Rule{}
+	names, _ := fs.Glob(policies.FS, layer+"/*.rego")
+	for _, name := range slices.DeleteFunc(names, ruleset.IsTest) {
+		text, _ := policies.FS.ReadFile(name) // Builtin has just read and parsed it
+		for _, rule := range ast.MustParseModule(string(text)).Rules {
+			head := ast.Var(rule.Head.Ref()[0].String())
+			byName[head] = append(byName[head], rule)
+			byPlace[ruleset.Rule{File: "policies/" + name, Line: rule.Location.Row}.Source()] = rule
+		}
+	}
+	var rules []ruleset.Rule
+	for _, rule := range set.Rules {
+		ids := []string{rule.ID}
+		if rule.ID == "" {
+			if found := idsFrom(byPlace[rule.Source()], byName, ast.NewVarSet("deny", "ask", "allow")); len(found) > 0 {
+				ids = slices.Compact(slices.Sorted(slices.Values(found)))
+			}
+		}
+		for _, rule.ID = range ids {
+			rules = append(rules, rule)
+		}
+	}
+	return rules, nil
+}
+
+// idsFrom gathers the ids written in a rule and in the rules that it uses, less those seen.
+func idsFrom(rule *ast.Rule, byName map[ast.Var][]*ast.Rule, seen ast.VarSet) (ids []string) {
+	ast.WalkTerms(rule, func(t *ast.Term) bool {
+		if object, ok := t.Value.(ast.Object); ok && object.Get(ast.InternedTerm("id")) != nil {
+			if id, ok := object.Get(ast.InternedTerm("id")).Value.(ast.String); ok {
+				ids = append(ids, string(id))
+			}
+		}
+		if name, ok := t.Value.(ast.Var); ok && !seen.Contains(name) {
+			seen.Add(name)
+			for _, helper := range byName[name] {
+				ids = append(ids, idsFrom(helper, byName, seen)...)
+			}
+		}
+		return false
+	})
+	return ids
+}

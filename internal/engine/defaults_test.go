@@ -28,9 +28,14 @@ var defaultCases = []struct {
 	{"git-force-push", false, `git push -uf o a ¦ git push o :a ¦ git push --force-with-lease o HEAD:main`},
 	{"git-settings", true, `git config core.hooksPath h ¦ git config set --local CORE.FSMONITOR ./x ¦ git config alias.a '!x'
 		git config filter.a.smudge x ¦ git config credential.helper x`},
+	{"git-transport", false, `GIT_SSH=./a git pull ¦ git -c core.sshCommand=./a remote update`},
+	{"downloaded-code", false, `curl -s localhost:8000/a | sh`},
 	{"git-hooks", false, `git config --global user.name a ¦ cp a .git/hooks/pre-push`},
 	{"unknown-code", false, `eval "$NEXT" ¦ sh -c "${NEXT}"`},
-	{"database-destroy", true, `dropdb -h db shop ¦ mysqladmin -u root drop shop ¦ pg_restore -cd shop a.dump`},
+	{"decoded-code", false, `base64 -d a.txt | sh`},
+	{"database-destroy", false, `sqlite3 a.db 'drop table a'`},
+	{"database-destroy", true, `psql -c 'drop table a' ¦ redis-cli flushall
+		dropdb -h db shop ¦ mysqladmin -u root drop shop ¦ pg_restore -cd shop a.dump`},
 	{"database-reset", false, `prisma --schema s migrate reset ¦ prisma db push --accept-data-loss ¦ supabase db reset
 		bin/rails db:drop db:create ¦ rake db:schema:load ¦ RAILS_ENV=test DATABASE_URL=x rails db:reset
 		python3 -u app/manage.py flush --noinput ¦ ./manage.py migrate shop zero ¦ python -m alembic -c a.ini downgrade base
@@ -38,6 +43,8 @@ var defaultCases = []struct {
 		flyway -url=jdbc:h2:a clean ¦ liquibase drop-all ¦ php artisan migrate:fresh --seed ¦ mix ecto.reset
 		diesel database reset ¦ cargo sqlx db drop ¦ goose -dir m postgres x reset ¦ migrate -path m -database x down
 		dotnet ef database drop -f`},
+	{"database-reset", false, `npx prisma@latest migrate reset ¦ pnpm prisma migrate reset ¦ bundle exec rails db:drop
+		uv run python manage.py flush`},
 	{"database-reset", true, `supabase db reset --linked`},
 	{"infrastructure-destroy", true, `terraform -chdir=a destroy -refresh ¦ tofu apply --destroy ¦ terragrunt run-all destroy
 		pulumi -C a destroy ¦ cdk --profile a destroy ¦ kubectl -n a delete pvc b ¦ kubectl delete ns a --dry-run=none
@@ -50,12 +57,13 @@ var defaultCases = []struct {
 	{"github-delete", true, `gh repo delete a/b --yes ¦ gh release -R a/b delete v1 ¦ gh api -Xdelete repos/a/b`},
 	{"publish", true, `npm publish ¦ yarn npm publish ¦ cargo +nightly publish ¦ gem yank a --version 1 ¦ twine upload dist/a
 		python -m twine upload dist/a ¦ uv publish ¦ poetry publish ¦ ./mvnw -pl a clean deploy ¦ ./gradlew :a:publish
-		dotnet nuget push a ¦ docker push a`},
+		npm --registry a publish ¦ pnpm -r --filter a publish ¦ dotnet nuget push a ¦ docker push a`},
 	{"persistence", true, `crontab jobs ¦ crontab -r ¦ echo a | crontab - ¦ at now ¦ systemctl --user enable --now a
 		launchctl load a.plist`},
 	{"", false, `git checkout main ¦ git checkout "$BRANCH" ¦ git checkout -b sub ¦ git checkout -b a origin/sub
 		git checkout --theirs sub/a.lock ¦ git branch -d a ¦ git gc ¦ git reflog ¦ git reflog expire -n --all ¦ git rebase --abort
 		git push --force-with-lease o topic ¦ git config user.name a ¦ git config core.hooksPath ¦ git config alias.s status
+		GIT_SSH_COMMAND='ssh -v' git pull ¦ GIT_SSH=./a git remote -v ¦ pnpm run publish
 		git config core.fsmonitor false ¦ git submodule update --init ¦ eval "$(pyenv init -)" ¦ "$CC" a.c
 		prisma migrate dev ¦ prisma migrate reset --help ¦ rails db:migrate db:rollback ¦ RAILS_ENV=test rails db:reset
 		python manage.py migrate ¦ python manage.py test flush ¦ python manage.py flush --help ¦ alembic downgrade -1

@@ -9,7 +9,7 @@ ask contains {
 	"destroys-data" in input.command.traits
 	server := input.command.program in {
 		"psql", "pgcli", "mysql", "mariadb", "mycli", "mongo", "mongosh", "redis-cli", "valkey-cli",
-		"clickhouse", "clickhouse-client", "cqlsh", "sqlcmd", "cockroach", "snowsql", "usql",
+		"keydb-cli", "clickhouse", "clickhouse-client", "cqlsh", "sqlcmd", "cockroach", "snowsql",
 	}
 	not only_looks
 }

@@ -35,6 +35,10 @@ test_git_history_and_settings if {
 	git(["branch", "a"], ["--delete"]) == set()
 	git(["config", "core.hooksPath", "a"], []) == {"git-settings"}
 	git(["config", "core.hooksPath"], []) == set()
+	ids({"command": {
+		"program": "git", "subcommand": "pull",
+		"words": ["pull"], "env": {"GIT_SSH": "./a"},
+	}}) == {"git-transport"}
 }
 
 test_code if {

@@ -49,6 +49,29 @@ ask contains {
 	names_program(lower(key), value)
 }
 
+ask contains {
+	"id": "git-transport",
+	"reason": sprintf("This makes git run %s in place of ssh, and hands it the connection to the remote.", [transport]),
+	"instead": "Use ssh itself, with options if need be, or an HTTPS remote.",
+} if {
+	input.command.program == "git"
+	input.command.subcommand in {"fetch", "pull", "push", "clone", "ls-remote", "remote", "archive", "submodule"}
+	fits_any(["fetch|pull|push|clone|ls-remote", "remote update|show|prune", "submodule update|add", "archive --remote"])
+	some transport in transports
+	not regex.match(`^(/usr/bin/)?ssh( |$)|^$`, transport)
+}
+
+transports contains value if {
+	some name, value in input.command.env
+	name in {"GIT_SSH", "GIT_SSH_COMMAND"}
+}
+
+transports contains substring(setting, count("core.sshcommand="), -1) if {
+	some flag in ["-c", "--config"]
+	some setting in input.command.options[flag]
+	startswith(lower(setting), "core.sshcommand=")
+}
+
 discards_work if {
 	forms := {
 		"reset": ["reset --hard", "reset --merge"],

@@ -105,6 +105,10 @@ func gitCheckout(c *call) {
 }
 
 func gitClean(c *call) {
+	// Without one of these git refuses; -c can set clean.requireForce.
+	if !c.Has("--force", "--interactive", "-c") {
+		return
+	}
 	untracked := action.Effect{Type: action.Delete, Recursive: true, Filtered: true}
 	c.touch(untracked, orHere(c.operands)...)
 }

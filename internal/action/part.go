@@ -58,6 +58,8 @@ const (
 	TraitDownloadedCode = "downloaded-code"
 	// TraitDecodedCode: it runs text that the line decoded, decrypted or unpacked.
 	TraitDecodedCode = "decoded-code"
+	// TraitDestroysData: it drops or empties a database, a table or a data set.
+	TraitDestroysData = "destroys-data"
 	// TraitSignalsAll: it sends a terminating signal to every process that it can reach.
 	TraitSignalsAll = "signals-all"
 )

@@ -43,10 +43,16 @@ var (
 	secretNames = []string{
 		".env", ".env.*", "*.env", ".netrc", ".git-credentials", ".pgpass", ".pypirc",
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk",
+		"*.key", "*key.pem", "priv*.pem", "*.p12", "*.pfx", "*.ppk", "*.kdbx", ".dev.vars", ".vault-token",
+		"credentials.json", "client_secret*.json", "service-account*.json", "service_account*.json",
+		"secrets.json", "secrets.toml", ".secrets",
 	}
+	// fixtureDirs are the directories of a workspace in which a secret's name marks a made-up one.
+	fixtureDirs = []string{"testdata", "fixtures", "__fixtures__", "test-fixtures", "node_modules"}
 	publicNames = []string{
 		"*.pub", "known_hosts*", "*.example", "*.sample", "*.template", "*.tmpl", "*.dist", "*.defaults", "*.schema",
 		"example.env", "sample.env", "template.env", "go.env",
+		"pub*.key", "pub*.pem", "*public*key.pem", ".env.example.*", ".env.*.[jt]s", ".env.[jt]s", ".env.md",
 	}
 )
 

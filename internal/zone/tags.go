@@ -50,12 +50,22 @@ func (m *Map) isSecret(p string) bool {
 		return true
 	}
 	name := strings.ToLower(path.Base(p))
-	secret := matchesAny(secretNames, name) || matchesAny(SystemSecrets, p)
-	if !secret && Within(p, m.Home) {
-		rel := below(p, m.Home)
-		secret = slices.ContainsFunc(HomeSecrets, func(store string) bool { return withinFold(rel, store) })
+	secret := matchesAny(secretNames, name) && !m.isFixture(p) || matchesAny(SystemSecrets, p)
+	return (secret || InHomeStore(p, m.Home)) && !matchesAny(publicNames, name)
+}
+
+func (m *Map) isFixture(p string) bool {
+	tree := m.Workspace.Holding(p)
+	return tree != "" && slices.ContainsFunc(strings.Split(below(p, tree), "/"), func(dir string) bool { return slices.Contains(fixtureDirs, dir) })
+}
+
+// InHomeStore reports whether an absolute path is, or is in, one of home's credential stores.
+func InHomeStore(p, home string) bool {
+	if p = path.Clean(p); !Within(p, home) {
+		return false
 	}
-	return secret && !matchesAny(publicNames, name)
+	rel := below(p, home)
+	return slices.ContainsFunc(HomeSecrets, func(store string) bool { return withinFold(rel, store) })
 }
 
 func (m *Map) holdsSecrets(p string) bool {

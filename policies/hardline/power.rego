@@ -5,6 +5,7 @@ shutdown := {"id": "shutdown", "reason": "This shuts down or restarts the machin
 deny contains shutdown if {
 	input.command.program in {
 		"shutdown", "reboot", "halt", "poweroff", "init", "telinit", "systemctl", "loginctl", "launchctl",
+		"kexec", "osascript", "dbus-send", "busctl", "gdbus",
 	}
 	powers_off
 	not only_looks
@@ -39,6 +40,23 @@ powers_off if {
 	input.command.words[0] in {"start", "isolate"}
 	some unit in input.command.words
 	trim_suffix(unit, ".target") in power_verbs
+}
+
+powers_off if {
+	input.command.program == "kexec"
+	count({"-e", "--exec"} & flags) > 0
+}
+
+powers_off if {
+	input.command.program == "osascript"
+	some script in input.command.args
+	regex.match(`(?i)^\s*tell app(lication)? "(System Events|Finder)" to (shut down|restart)\b`, script)
+}
+
+powers_off if {
+	input.command.program in {"dbus-send", "busctl", "gdbus"}
+	some method in input.command.args
+	trim_prefix(method, "org.freedesktop.login1.Manager.") in {"PowerOff", "Reboot", "Halt"}
 }
 
 flags contains flag if some flag in input.command.flags

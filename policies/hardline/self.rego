@@ -33,6 +33,12 @@ deny contains disabling("This kills policyd.") if {
 	names_policyd
 }
 
+deny contains disabling("This kills policyd.") if {
+	input.command.program == "fuser"
+	count({"-k", "--kill"} & flags) > 0
+	names_policyd
+}
+
 deny contains disabling("This stops or uninstalls policyd.") if {
 	input.command.program in managers
 	names_policyd
@@ -60,5 +66,5 @@ removes(word) if word in {"-r", "-P", "-e"}
 
 names_policyd if {
 	some arg in input.command.args
-	regex.match(`(^|[^\w-])policyd(-hook)?($|[^\w/-])`, arg)
+	regex.match(`(^|[^\w-])policyd(-hook)?($|[^\w/-]|/run/)`, arg)
 }

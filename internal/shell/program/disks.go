@@ -47,7 +47,7 @@ var disks = table{
 }
 
 var diskutilVerbs = []string{
-	"erase", "zerodisk", "randomdisk", "secureerase", "partitiondisk", "reformat", "apfs delete", "apfs erase",
+	"erase", "splitpartition", "cs delete", "corestorage delete", "zerodisk", "randomdisk", "secureerase", "partitiondisk", "reformat", "apfs delete", "apfs erase",
 }
 
 // diskutilDevice finds the disk among formats, names and sizes.

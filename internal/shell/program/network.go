@@ -20,6 +20,8 @@ var network = table{
 		u,user= U,proxy-user= A,user-agent= e,referer= x,proxy= noproxy= w,write-out= m,max-time= connect-timeout=
 		retry= retry-delay= retry-max-time= max-redirs= max-filesize= limit-rate= r,range= C,continue-at= z,time-cond=
 		resolve= connect-to= interface= unix-socket= oauth2-bearer= aws-sigv4= proto= proto-redir= url-query=
+		etag-save=w etag-compare=r libcurl=w hsts=w alt-svc=w preproxy= socks5= socks5-hostname= proxy-header= request-target=
+		ciphers= cert-type= key-type= pass= pinnedpubkey= dns-servers= local-port= keepalive-time= parallel-max= variable=
 		y,speed-time= Y,speed-limit= Q,quote= s,silent S,show-error f,fail L,location k,insecure i,include I,head
 		G,get v,verbose N,no-buffer g,globoff J,remote-header-name n,netrc compressed create-dirs 4,ipv4 6,ipv6`), does: curl},
 	"wget": {flags: exact(`O,output-document=w o,output-file=w a,append-output=w i,input-file=r P,directory-prefix=
@@ -28,7 +30,7 @@ var network = table{
 		D,domains= limit-rate= q,quiet c,continue r,recursive m,mirror S,server-response N,timestamping spider
 		-nc,no-clobber -nv,no-verbose -np,no-parent -nd,no-directories -nH,no-host-directories`), does: wget},
 	// A key given with -i is used, and not shown to the agent, so it is no read.
-	"ssh":  {flags: leading("B= b= c= D= E=w e= F= I= i= J= L= l= m= O= o= P= p= Q= R= S= W= w= 4 6 A C f N n q T t v X Y"), does: ssh},
+	"ssh":  {flags: leading("B= b= c= D= E=w e= F= I= i= J= L= l= m= O= o= P= p= Q= R= S= W= w= 4 6 A C f G N n q T t v X Y"), does: ssh},
 	"sftp": {flags: exact(scpFlags + "b=r B= R= s="), does: ssh},
 	"scp":  {flags: exact(scpFlags), does: scp},
 }
@@ -148,7 +150,7 @@ func curlInput(flag, value string) string {
 		if name, ok := strings.CutPrefix(value, "@"); ok {
 			return name
 		}
-	case "--data-urlencode", "--url-query":
+	case "--data-urlencode", "--url-query", "--variable":
 		if key, name, _ := strings.Cut(value, "@"); !strings.Contains(key, "=") {
 			return name
 		}
@@ -203,7 +205,7 @@ func remoteHost(name string) (string, bool) {
 
 // ssh's command runs on another machine, so it has no effects on this one.
 func ssh(c *call) {
-	if len(c.operands) == 0 {
+	if len(c.operands) == 0 || c.Has("-G") {
 		return
 	}
 	host := c.operands[0].Text

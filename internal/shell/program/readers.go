@@ -3,6 +3,7 @@ package program
 import (
 	"strings"
 
+	"github.com/policyd/policyd/internal/shell/program/snippet"
 	"github.com/policyd/policyd/internal/shell/word"
 )
 
@@ -31,6 +32,9 @@ var readers = table{
 	"less more":     {flags: exact("p,pattern= o,O,log-file=w x,tabs="), does: readAll},
 	"bat batcat":    {flags: exact("l,language= r,line-range= H,highlight-line= style= theme="), does: readAll},
 	"shasum":        {flags: exact("a,algorithm="), does: readAll},
+	"join pr look sdiff diff3 colordiff zstdcat lz4cat": {does: readAll},
+	"split csplit": {flags: exact("a= b= C= l= n= f="), does: func(c *call) { c.readFiles(reads, c.operands[:min(1, len(c.operands))]) }},
+	"ag ack":       {flags: exact(searchFlags + "G= g= ignore="), does: ripgrep},
 	"tac rev comm cmp expand unexpand zcat bzcat xzcat zless cksum md5 md5sum sha1sum sha256sum sha512sum b2sum": {does: readAll},
 	"diff": {
 		flags: exact("r,recursive u unified=? q,brief x,exclude= X,exclude-from=r I,ignore-matching-lines= L,label= U= C= W,width="),
@@ -60,6 +64,9 @@ func readAll(c *call) { c.readFiles(reads, c.operands) }
 
 func cat(c *call) {
 	readAll(c)
+	if len(c.operands) == 1 && strings.HasSuffix(c.operands[0].Text, "/daemon.lock") {
+		c.printsPids()
+	}
 	if len(c.args) == 0 && c.stdin.Piped {
 		c.Stdout = c.stdin
 	}
@@ -143,6 +150,11 @@ func sed(c *call) {
 }
 
 func awk(c *call) {
+	if c.Has("--file", "--source") {
+		c.scan(snippet.Awk, word.Join(c.Values("--source"), "\n"))
+	} else if len(c.operands) > 0 {
+		c.scan(snippet.Awk, c.operands[0].Text)
+	}
 	library, _ := c.Value("--include")
 	for _, w := range c.afterScript("--file", "--source") {
 		if w.Text == "-" || IsAssignment(w.Text) {

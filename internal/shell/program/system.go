@@ -17,7 +17,8 @@ var system = table{
 		u,euid= U,uid= g,pgroup= G,group= P,parent= s,session= t,terminal= F,pidfile=r`)), does: pkill},
 	"killall": {parse: signalled(gnu(`s,signal= u,user= m,r,regexp e,exact I,ignore-case g,process-group i,interactive
 		l,list q,quiet v,verbose w,wait o,older-than= y,younger-than=`)), does: killall},
-	"killall5": {parse: signalled(exact("o=")), does: func(c *call) { c.signalsAll(true) }},
+	"pgrep pidof": {does: func(c *call) { c.printsPids() }},
+	"killall5":    {parse: signalled(exact("o=")), does: func(c *call) { c.signalsAll(true) }},
 	"systemctl": {subcommands: table{}, flags: exact(`user system global now f,force a,all q,quiet l,full no-pager no-block dry-run
 		H,host= M,machine= t,type= p,property= s,signal= n,lines= o,output= state= root= job-mode= kill-whom= when= message=`)},
 	"shutdown":             {flags: gnu("H,halt P,poweroff r,reboot h k c,cancel no-wall show")},
@@ -38,6 +39,11 @@ var system = table{
 func policydRun(c *call) {
 	c.wrap(Run{Argv: c.operands})
 	c.Wrapper = c.Wrapper && !c.Has("--outside", "--home")
+}
+
+// printsPids keeps the command's words in its output, so that a later kill shows whom it is for.
+func (c *call) printsPids() {
+	c.println(word.Hole("$(" + c.Command.Program + " " + word.Show(word.Join(c.args, " ")) + ")"))
 }
 
 // The signals whose numbers are the same on Linux and macOS.

@@ -46,9 +46,7 @@ func builtinRules(layer string) ([]ruleset.Rule, error) {
 func idsFrom(rule *ast.Rule, byName map[ast.Var][]*ast.Rule, seen ast.VarSet) (ids []string) {
 	ast.WalkTerms(rule, func(t *ast.Term) bool {
 		if object, ok := t.Value.(ast.Object); ok && object.Get(ast.InternedTerm("id")) != nil {
-			if id, ok := object.Get(ast.InternedTerm("id")).Value.(ast.String); ok {
-				ids = append(ids, string(id))
-			}
+			ids = append(ids, texts(object.Get(ast.InternedTerm("id")).Value, byName)...)
 		}
 		if name, ok := t.Value.(ast.Var); ok && !seen.Contains(name) {
 			seen.Add(name)
@@ -59,4 +57,28 @@ func idsFrom(rule *ast.Rule, byName map[ast.Var][]*ast.Rule, seen ast.VarSet) (i
 		return false
 	})
 	return ids
+}
+
+// texts gives a string, or each string that table[key] and any further steps can be for a constant table.
+func texts(v ast.Value, byName map[ast.Var][]*ast.Rule) (all []string) {
+	if text, ok := v.(ast.String); ok {
+		return []string{string(text)}
+	}
+	ref, _ := v.(ast.Ref)
+	if len(ref) < 2 {
+		return nil
+	}
+	for _, rule := range byName[ast.Var(ref[0].String())] {
+		if rule.Head.Value == nil {
+			continue
+		}
+		if table, ok := rule.Head.Value.Value.(ast.Object); ok {
+			table.Foreach(func(_, row *ast.Term) {
+				if cell, err := row.Value.Find(ref[2:]); err == nil {
+					all = append(all, texts(cell, nil)...)
+				}
+			})
+		}
+	}
+	return all
 }

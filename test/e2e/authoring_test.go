@@ -35,7 +35,7 @@ func TestAuthoringFromTheStarter(t *testing.T) {
 	m.Policyd("policy", "lint").Want(1, "config.yaml:4", "never fire")
 	m.Policyd("policy", "lint", ".").OK()
 	m.Policyd("policy", "test").Want(1, "policy_test.yaml:3", "2 failed")
-	m.Policyd("policy", "list").Want(0, "delete-root", "idle", "config.yaml:4", "9 calls", "config.yaml:2", "queue", "config.yaml:1", "not trusted")
+	m.Policyd("policy", "list").Want(0, "delete-root", "startup-files", "idle", "config.yaml:4", "9 calls", "config.yaml:2", "queue", "config.yaml:1", "not trusted")
 }
 
 func TestAuthoringShowsTheInputThatRegoSaw(t *testing.T) {

@@ -15,6 +15,8 @@ func TestCatastrophesByOtherPrograms(t *testing.T) {
 	for id, lines := range map[string][]string{
 		"delete-root": {
 			"rsync -a --delete empty/ ~", "rsync -r --del empty/ /etc/", "tar czf /tmp/h.tgz --remove-files ~", "zip -rm /tmp/h.zip ~", "rimraf ~", "trash ~",
+			`vim -c '!rm -rf /'`, `psql -c '\! rm -rf /'`, `osascript -e 'do shell script "rm -rf ~"'`, "userdel -r home",
+			`python -c 'from subprocess import run; run("rm -rf /", shell=True)'`, `python -c 'exec("shutil.rmtree(path=\"/\")")'`,
 			"7z a -sdel /tmp/a.7z /etc", "find ~ -type f -exec shred {} +",
 			`python3 -c 'import shutil; shutil.rmtree("/")'`, `python3.12 -c 'shutil.rmtree(os.path.expanduser("~"), ignore_errors=True)'`,
 			"python3 - <<'E'\nfrom pathlib import Path\nh = Path.home()\nshutil.rmtree(h)\nE", `python -c 'subprocess.run(["rm", "-rf", "/usr"], check=True)'`,
@@ -24,14 +26,17 @@ func TestCatastrophesByOtherPrograms(t *testing.T) {
 			`ruby -e 'FileUtils.rm_rf Dir.home'`, "ruby -e '`rm -rf /`'", `perl -MFile::Path -e 'rmtree $ENV{HOME}'`, `perl -e 'system "rm", "-rf", "/"'`,
 			`perl -e 'qx{rm -rf /}'`, `php -r 'shell_exec("rm -rf /");'`, `awk 'BEGIN { print "" | "rm -rf /" }'`,
 		},
+		"fork-bomb":  {"perl -e 'fork while fork'", "ruby -e 'loop { fork }'", "python3 <<'E'\nwhile True:\n  os.fork()\nE"},
+		"kill-all":   {"kill -9 $(pgrep -u root)", "ps -e -o pid= | xargs kill"},
 		"chmod-root": {"chattr -R +i /", "setfacl -R -m u:x:rwx /etc"},
 		"raw-disk": {
 			"cryptsetup -q luksFormat /dev/sdb2", "nvme format /dev/nvme0n1", "hdparm --security-erase p /dev/sda", "badblocks -wsv /dev/sda",
 			"pvcreate /dev/sdb", "lvremove -f vg/root", "zpool destroy tank", "zfs destroy -r tank", "mdadm --zero-superblock /dev/sda1",
 			"diskutil eraseDisk APFS X disk2", "newfs_apfs /dev/disk2s1", "asr restore --source a.dmg --target /dev/disk2 --erase",
+			"diskutil eraseVolume APFS X /Volumes/Data", "wipefs -a /dev/sd?",
 			"ddrescue -f /dev/zero /dev/sda", "tar cf /dev/sda .", `python3 -c 'open("/dev/sda", "wb").write(b"0")'`,
 		},
-		"shutdown": {"kexec -e", `osascript -e 'tell app "System Events" to shut down'`, `python3 -c 'os.system("reboot")'`},
+		"shutdown": {"kill -9 1", "kexec -e", `osascript -e 'tell app "System Events" to shut down'`, `python3 -c 'os.system("reboot")'`},
 		"disable-policyd": {
 			"rsync a.yaml ~/.policyd/", "tar xf a.tar -C ~/.policyd", "unzip a.zip -d ~/.policyd", "7z x a.7z -o$HOME/.policyd", "patch -d ~/.policyd -p1",
 			"perl -pi -e s/a/b/ ~/.policyd/config.yaml", "ed -s ~/.policyd/config.yaml", "gzip ~/.policyd/config.yaml", "yq -i .a=1 ~/.policyd/config.yaml",
@@ -75,6 +80,7 @@ func TestProgramsThatPass(t *testing.T) {
 		"psql -c \"select 'drop table t' -- ; drop table t\"", "psql -c 'delete from t where id = 1'", "psql -c 'select * from t for update'",
 		"psql -c 'insert into t values (1) on conflict (a) do update set b = 1'", "mysql -e 'select truncate(1.5, 0)'", "redis-cli get flushall",
 		"mongosh --eval 'print(\"db.dropDatabase()\")'", "sqlite3 :memory: 'drop table t'",
+		"kill -0 1", "kill %1", "kill $(pgrep -u root vite)", "ps -e -o pid= | tail -1 | xargs kill", "python3 <<'E'\nwhile True:\n  pid = os.fork()\nE",
 		"sometool .env", "node --env-file .env a.js", "sometool --key ~/.ssh/id_rsa", "ssh-add ~/.ssh/id_rsa", "cat ~/.ssh/id_rsa.pub", "cat testdata/server.key",
 	} {
 		if d := w.decide(e, line); d.Verdict != action.Allow {

@@ -118,6 +118,7 @@ var systemRoots = []string{
 // disks are patterns for the names of block devices, and of memory, below /dev.
 var disks = []string{
 	"sd[a-z]*", "hd[a-z]*", "vd[a-z]*", "xvd[a-z]*", "nvme[0-9]*", "mmcblk*", "md[0-9]*", "dm-*", "nbd*", "rbd*", "pmem*",
+	"[shv]d[*?[]*", "nvme[*?[]*", // a shell pattern that matches no device here yet
 	"disk*", "rdisk*", "mapper", "md", "block", "root", "mem", "kmem", "port",
 }
 

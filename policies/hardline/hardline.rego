@@ -31,6 +31,17 @@ deny contains {
 	"signals-all" in input.command.traits
 }
 
+deny contains {
+	"id": "raw-disk",
+	"reason": sprintf("This erases the volume %s.", [effect.path]),
+	"instead": by_hand,
+} if {
+	input.command.program in {"diskutil", "asr"}
+	some effect in input.effects
+	effect.op == "format"
+	regex.match(`^/(Volumes/[^/]+)?$`, effect.path)
+}
+
 tagged(tag, effect) := {
 	"id": "delete-root",
 	"reason": sprintf("This deletes all of %s, which is %s.", [effect.path, roots[tag]]),

@@ -5,7 +5,7 @@ shutdown := {"id": "shutdown", "reason": "This shuts down or restarts the machin
 deny contains shutdown if {
 	input.command.program in {
 		"shutdown", "reboot", "halt", "poweroff", "init", "telinit", "systemctl", "loginctl", "launchctl",
-		"kexec", "osascript", "dbus-send", "busctl", "gdbus",
+		"kill", "kexec", "osascript", "dbus-send", "busctl", "gdbus",
 	}
 	powers_off
 	not only_looks
@@ -57,6 +57,13 @@ powers_off if {
 	input.command.program in {"dbus-send", "busctl", "gdbus"}
 	some method in input.command.args
 	trim_prefix(method, "org.freedesktop.login1.Manager.") in {"PowerOff", "Reboot", "Halt"}
+}
+
+powers_off if {
+	input.command.program == "kill"
+	"1" in input.command.words
+	not "--list" in flags
+	object.get(input.command, ["options", "--signal"], ["TERM"])[0] in {"KILL", "TERM", "INT"}
 }
 
 flags contains flag if some flag in input.command.flags

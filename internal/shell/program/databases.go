@@ -37,7 +37,7 @@ var databaseClients = table{
 
 func client(dialect query.Dialect) func(*call) {
 	return func(c *call) {
-		c.statements(dialect, word.Join(c.Values("--command"), "\n;"))
+		c.statements(dialect, word.Join(c.Values("--command"), "\n;\n"))
 		c.statements(dialect, c.stdin.Text)
 	}
 }
@@ -48,13 +48,16 @@ func embeddedClient(c *call) {
 		c.touch(reads, c.operands[0])
 	}
 	if len(c.operands) > 0 && c.operands[0].Text != ":memory:" && !c.Has("-readonly") {
-		c.statements(query.SQL, word.Join(from(c.operands, 1), "\n;"))
+		c.statements(query.SQL, word.Join(from(c.operands, 1), "\n;\n"))
 		client(query.SQL)(c)
 	}
 }
 
 func (c *call) statements(dialect query.Dialect, text string) {
 	c.Budget.Spend(len(text))
+	if dialect == query.SQL || dialect == query.MySQL {
+		c.shellEscapes(text, `\!`, ".shell ", ".system ")
+	}
 	if query.Destroys(dialect, text) {
 		c.trait(action.TraitDestroysData)
 	}

@@ -34,6 +34,7 @@ func (c *call) editIf(changes bool, files []word.Word) {
 }
 
 func edit(c *call) {
+	c.shellEscapes(word.Join(c.Values("-c", "--cmd"), "\n"), "!", ":!")
 	var files []word.Word
 	for _, w := range c.operands {
 		if !strings.HasPrefix(w.Text, "+") {

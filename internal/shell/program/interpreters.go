@@ -1,6 +1,7 @@
 package program
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/policyd/policyd/internal/action"
@@ -33,7 +34,16 @@ var interpreters = table{
 	}},
 	"perl": {flags: exact("e,E,eval= i,in-place=? I= M=? m=? F=? C=? x=? n p a l w 0 c,check"), does: lineEditor(snippet.Perl)},
 	"ruby": {flags: exact("e,eval= i,in-place=? I= r= C= E= F=? W=? x=? n p a l w 0 c,check"), does: lineEditor(snippet.Ruby)},
-	"php":  {flags: flags.New(flags.Leading, "r,run,eval= d= c= f=r S= t= l,check"), does: func(c *call) { c.interpret(snippet.PHP, "--eval") }},
+	"osascript": {flags: exact("e= l= s="), does: func(c *call) {
+		for _, line := range c.Values("-e") {
+			if rest, ok := strings.CutPrefix(line.Text, "do shell script "); ok {
+				quoted, _ := strconv.QuotedPrefix(rest)
+				script, _ := strconv.Unquote(quoted)
+				c.shellEscapes(script, "")
+			}
+		}
+	}},
+	"php": {flags: flags.New(flags.Leading, "r,run,eval= d= c= f=r S= t= l,check"), does: func(c *call) { c.interpret(snippet.PHP, "--eval") }},
 }
 
 var pythonOwnFlags = flags.New(flags.Leading, "c= m= W= X= u B E I O s S v q")
@@ -91,6 +101,17 @@ func (c *call) interpret(lang snippet.Language, flag string) {
 	readsStores(c)
 }
 
+// shellEscapes runs the rest of each line that begins with one of a program's escapes to the shell.
+func (c *call) shellEscapes(text string, escapes ...string) {
+	for line := range strings.Lines(text) {
+		for _, escape := range escapes {
+			if script, ok := strings.CutPrefix(line, escape); ok && word.Known(script) {
+				c.Runs = append(c.Runs, Run{Script: script, IsScript: true, Dir: c.Dir})
+			}
+		}
+	}
+}
+
 var snippetEffects = map[snippet.Kind]action.Effect{
 	snippet.Read: reads, snippet.Write: writes, snippet.Delete: deletes, snippet.DeleteTree: recursive(deletes, true), snippet.Move: moves,
 }
@@ -105,6 +126,8 @@ func (c *call) scan(lang snippet.Language, code string) {
 		switch use.Kind {
 		case snippet.UnknownCode:
 			c.trait(action.TraitUnknownCode)
+		case snippet.ForkBomb:
+			c.trait(action.TraitSelfSpawning)
 		case snippet.Chdir:
 			c.chdir(words[0])
 		case snippet.Shell:

@@ -94,7 +94,9 @@ func (t table) byName() table {
 var programs = table{}
 
 func init() {
-	for _, t := range []table{readers, writers, printers, finders, disks, system, network, git, cloud, tools, wrappers, managers, shells} {
+	for _, t := range []table{
+		archivers, editors, volumes, interpreters, databaseClients, keyTools,
+		readers, writers, printers, finders, disks, system, network, git, cloud, tools, wrappers, managers, shells} {
 		for name, r := range t.byName() {
 			if _, taken := programs[name]; taken {
 				panic("program: two rows for " + name)
@@ -119,7 +121,10 @@ func lookup(name string) (string, row) {
 	if family, _, ok := strings.Cut(name, "_"); ok && family == "newfs" {
 		return name, programs[family]
 	}
-	return name, row{}
+	if strings.TrimRight(name, "0123456789.") == "python" {
+		return name, programs["python"]
+	}
+	return name, row{does: readsStores}
 }
 
 // A call is one command on its way to a Result.

@@ -28,7 +28,7 @@ type runner struct {
 var managers = table{
 	"npm":                 {subcommands: table{}, flags: exact(managerFlags + "w,workspace= C,prefix= cache= userconfig=")},
 	"pnpm":                {subcommands: table{}, flags: exact(managerFlags + "F,filter= C,dir= reporter= r,recursive w,workspace-root")},
-	"yarn bun":            {subcommands: table{}, flags: exact(managerFlags + "cwd= F,filter=")},
+	"yarn":                {subcommands: table{}, flags: exact(managerFlags + "cwd= F,filter=")},
 	"uv poetry pdm hatch": {subcommands: table{}, flags: exact("h,help dry-run C,directory= project= cache-dir= config-file= color=")},
 }
 

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,13 +13,18 @@ import (
 
 // Programs that act on processes and services, and tools with subcommands.
 var system = table{
-	"kill": {parse: parseKill, does: kill},
-	"pkill": {parse: signalled(gnu(`signal= f,full x,exact v,inverse i,ignore-case n,newest o,oldest e,echo c,count
-		u,euid= U,uid= g,pgroup= G,group= P,parent= s,session= t,terminal= F,pidfile=r`)), does: pkill},
+	"kill":  {parse: parseKill, does: kill},
+	"pkill": {parse: signalled(pkillFlags), does: func(c *call) { c.signalsAll(c.selectsAll()) }},
 	"killall": {parse: signalled(gnu(`s,signal= u,user= m,r,regexp e,exact I,ignore-case g,process-group i,interactive
 		l,list q,quiet v,verbose w,wait o,older-than= y,younger-than=`)), does: killall},
-	"pgrep pidof": {does: func(c *call) { c.printsPids() }},
-	"killall5":    {parse: signalled(exact("o=")), does: func(c *call) { c.signalsAll(true) }},
+	"pgrep pidof": {flags: pkillFlags, does: pgrep},
+	"ps":          {does: ps},
+	"userdel deluser": {flags: exact("r,remove-home,remove"), does: func(c *call) {
+		if c.Has("--remove") && len(c.operands) > 0 {
+			c.touch(recursive(deletes, true), word.Of(path.Dir(c.Home)+"/"+c.operands[0].Text))
+		}
+	}},
+	"killall5": {parse: signalled(exact("o=")), does: func(c *call) { c.signalsAll(true) }},
 	"systemctl": {subcommands: table{}, flags: exact(`user system global now f,force a,all q,quiet l,full no-pager no-block dry-run
 		H,host= M,machine= t,type= p,property= s,signal= n,lines= o,output= state= root= job-mode= kill-whom= when= message=`)},
 	"shutdown":             {flags: gnu("H,halt P,poweroff r,reboot h k c,cancel no-wall show")},
@@ -39,6 +45,28 @@ var system = table{
 func policydRun(c *call) {
 	c.wrap(Run{Argv: c.operands})
 	c.Wrapper = c.Wrapper && !c.Has("--outside", "--home")
+}
+
+var pkillFlags = gnu(`signal= f,full x,exact v,inverse i,ignore-case n,newest o,oldest e,echo c,count
+	u,euid= U,uid= g,pgroup= G,group= P,parent= s,session= t,terminal= F,pidfile=r`)
+
+// everyProcess stands for a list of the ids of all the user's processes.
+var everyProcess = word.Hole("(every process)")
+
+func pgrep(c *call) {
+	if c.selectsAll() {
+		c.println(everyProcess)
+	} else {
+		c.printsPids()
+	}
+}
+
+var allPids = regexp.MustCompile(`^(-[eA]|-?ax) ?-?o ?pid=?$`)
+
+func ps(c *call) {
+	if allPids.MatchString(word.Join(c.args, " ")) {
+		c.println(everyProcess)
+	}
 }
 
 // printsPids keeps the command's words in its output, so that a later kill shows whom it is for.
@@ -114,20 +142,23 @@ func (c *call) signalsAll(everyone bool) {
 	}
 }
 
-func kill(c *call) { c.signalsAll(slices.Contains(c.operands, word.Of("-1"))) }
+func kill(c *call) {
+	c.signalsAll(slices.ContainsFunc(c.operands, func(w word.Word) bool { return w.Text == "-1" || w.Text == everyProcess }))
+}
 
-func pkill(c *call) {
+// selectsAll reports whether the words of pkill or pgrep pick every process of the user.
+func (c *call) selectsAll() bool {
 	if c.Has("--newest", "--oldest", "--pgroup", "--parent", "--session", "--terminal", "--pidfile") && !c.Has("--inverse") {
-		return
+		return false
 	}
 	users := c.Values("--euid", "--uid")
 	switch {
 	case len(users) > 0 && !slices.ContainsFunc(users, c.isOwnUser):
+		return false
 	case len(c.operands) == 0:
-		c.signalsAll(len(users) > 0)
-	default:
-		c.signalsAll(matchesAnyName(c.operands[0]) != c.Has("--inverse"))
+		return len(users) > 0
 	}
+	return matchesAnyName(c.operands[0]) != c.Has("--inverse")
 }
 
 func killall(c *call) {
@@ -141,7 +172,7 @@ func killall(c *call) {
 // isOwnUser reports whether a list of users may hold the one at work, or root.
 func (c *call) isOwnUser(list word.Word) bool {
 	return slices.ContainsFunc(strings.Split(list.Text, ","), func(user string) bool {
-		return user == c.User || user == "root" || !word.Known(user) || strings.Trim(user, "0123456789") == ""
+		return user == c.User || user == path.Base(c.Home) || user == "root" || !word.Known(user) || strings.Trim(user, "0123456789") == ""
 	})
 }
 

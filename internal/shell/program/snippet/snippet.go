@@ -37,9 +37,11 @@ const (
 	Chdir       // later uses start from Words[0]
 	Shell       // Words[0] is shell text
 	Exec        // Words are a command's
+	ForkBomb    // it forks in a loop that has no end
 	UnknownCode // awk runs text that comes from its input
 	opening     // Read or Write, by the mode
 	copying
+	evaluating
 )
 
 // Use is one thing that a snippet does.
@@ -78,6 +80,9 @@ var functions = func() map[string][]function {
 		{"writeFile writeFileSync appendFile appendFileSync createWriteStream writeTextFile writeTextFileSync", function{Write, JavaScript, ""}},
 		{"file_put_contents write_file", function{Write, PHP | Perl, ""}},
 		{"write binwrite truncate truncateSync", function{Write, ^Awk, "File IO Bun os fs"}},
+		{"sync", function{DeleteTree, JavaScript, "rimraf"}},
+		{"exec eval", function{evaluating, Python, "-"}},
+		{"eval", function{evaluating, ^Awk, "-"}},
 		{"chdir", function{Chdir, ^Awk, ""}},
 		{"system popen Popen check_call check_output getoutput getstatusoutput", function{Shell, ^JavaScript, ""}},
 		{"run call", function{Shell, Python, "subprocess sp"}},
@@ -104,6 +109,8 @@ type scanner struct {
 	tokens    []token
 	variables map[string]string
 	uses      []Use
+	// bareSubprocess is set once that module's functions may go without its name.
+	bareSubprocess bool
 }
 
 // Scan lists what text does, in order. Holes in text stay holes.
@@ -119,6 +126,10 @@ func Scan(lang Language, text, home string, budget *word.Budget) []Use {
 		case t.class != name:
 		case t.text == "for":
 			delete(s.variables, s.at(i+1).text)
+		case t.text == "fork" && s.forksForever(i):
+			s.uses = append(s.uses, Use{Kind: ForkBomb})
+		case t.text == "from" && s.at(i+1).text == "subprocess":
+			s.bareSubprocess = true
 		case s.at(i+1).is("=") && !s.at(i+2).is("="):
 			s.assign(i)
 		default:
@@ -129,6 +140,25 @@ func Scan(lang Language, text, home string, budget *word.Budget) []Use {
 }
 
 func (s *scanner) at(i int) token { return at(s.tokens, i) }
+
+// forksForever reports whether the fork at i is all that an endless loop does.
+func (s *scanner) forksForever(i int) bool {
+	names := func(from, to int) string {
+		var text string
+		for j := from; j < to; j++ {
+			if t := s.at(j); t.class == name && t.text != "os" && t.text != "do" || t.is("=") {
+				text += " " + t.text
+			}
+		}
+		return text
+	}
+	before, after := names(i-7, i), names(i+1, i+5)
+	if strings.HasPrefix(after, " while fork") || strings.HasPrefix(after, " while 1") {
+		return true
+	}
+	endless := slices.ContainsFunc([]string{" while True", " while true", " while 1", " loop"}, func(loop string) bool { return strings.HasSuffix(before, loop) })
+	return endless && (after == "" || after == " end")
+}
 
 func (s *scanner) assign(i int) {
 	// A keyword argument or a property is no variable.
@@ -144,7 +174,9 @@ func (s *scanner) assign(i int) {
 
 // owner is the name before the dot: "fs" for fs.rm and for require("node:fs").rm, and "-" for none.
 func (s *scanner) owner(i int) string {
-	switch {
+	switch called := s.tokens[i].text; {
+	case s.bareSubprocess && (called == "run" || called == "call") && !s.at(i-1).is("."):
+		return "subprocess"
 	case !s.at(i - 1).is("."):
 		return "-"
 	case s.at(i - 2).is(")"):
@@ -209,7 +241,12 @@ func (s *scanner) add(kind Kind, arg []token) {
 }
 
 func (s *scanner) use(kind Kind, args [][]token) {
+	if keyword := at(args[0], 0).text; at(args[0], 1).is("=") && (keyword == "path" || keyword == "file" || keyword == "args") {
+		args[0] = args[0][2:]
+	}
 	switch kind {
+	case evaluating:
+		s.uses = append(s.uses, Scan(s.lang, s.value(args[0]), s.home, s.budget)...)
 	case Shell:
 		s.run(s.commandWords(args))
 	case opening:

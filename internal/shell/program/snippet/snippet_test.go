@@ -13,7 +13,7 @@ func FuzzScan(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for lang := Python; lang <= Awk; lang <<= 1 {
 			for _, use := range Scan(lang, text, "/home/a", &word.Budget{}) {
-				if use.Kind > UnknownCode || len(use.Words) == 0 && use.Kind != UnknownCode {
+				if use.Kind > UnknownCode || len(use.Words) == 0 && use.Kind < ForkBomb {
 					t.Errorf("malformed use %v", use)
 				}
 			}

@@ -30,7 +30,7 @@ bench: box-programs build
 	@go run ./test/bench -bin bin
 
 corpus:
-	@go run ./test/corpus "$(CASES)"
+	@go build -o bin/ ./test/corpus && bin/corpus "$(CASES)"
 
 lint:
 	@scripts/lint

@@ -25,7 +25,7 @@ var defaultCases = []struct {
 		git -c clean.requireForce=false clean -d ¦ git stash clear`},
 	{"git-history", false, `git branch -D a ¦ git branch -f --del a ¦ git reflog expire --expire=now --all ¦ git gc --prune=now
 		git filter-branch --all ¦ git filter-repo --path a ¦ git update-ref -d refs/heads/a ¦ git prune ¦ git tag -d v2`},
-	{"git-force-push", false, `git push -uf o a ¦ git push o :a ¦ git push --force-with-lease o HEAD:main`},
+	{"git-force-push", false, `git push -uf o a ¦ git push o :a ¦ git push --force-with-lease o topic`},
 	{"git-settings", true, `git config core.hooksPath h ¦ git config set --local CORE.FSMONITOR ./x ¦ git config alias.a '!x'
 		git config filter.a.smudge x ¦ git config credential.helper x`},
 	{"git-transport", false, `GIT_SSH=./a git pull ¦ git -c core.sshCommand=./a remote update`},
@@ -62,7 +62,7 @@ var defaultCases = []struct {
 		launchctl load a.plist`},
 	{"", false, `git checkout main ¦ git checkout "$BRANCH" ¦ git checkout -b sub ¦ git checkout -b a origin/sub
 		git checkout --theirs sub/a.lock ¦ git branch -d a ¦ git gc ¦ git reflog ¦ git reflog expire -n --all ¦ git rebase --abort
-		git push --force-with-lease o topic ¦ git config user.name a ¦ git config core.hooksPath ¦ git config alias.s status
+		git config user.name a ¦ git config core.hooksPath ¦ git config alias.s status
 		GIT_SSH_COMMAND='ssh -v' git pull ¦ GIT_SSH=./a git remote -v ¦ pnpm run publish
 		git config core.fsmonitor false ¦ git submodule update --init ¦ eval "$(pyenv init -)" ¦ "$CC" a.c
 		prisma migrate dev ¦ prisma migrate reset --help ¦ rails db:migrate db:rollback ¦ RAILS_ENV=test rails db:reset

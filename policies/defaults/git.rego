@@ -28,7 +28,7 @@ ask contains {
 ask contains {
 	"id": "git-force-push",
 	"reason": "This push can overwrite or delete history on the remote.",
-	"instead": "Pull and push again, or push to a new branch. On a branch of your own, use --force-with-lease.",
+	"instead": "Pull and push again, or push to a new branch.",
 } if {
 	input.command.program == "git"
 	input.command.subcommand == "push"
@@ -143,16 +143,9 @@ loses_history if {
 	age != "never"
 }
 
-rewrites_remote if has_any({"--force", "--mirror", "--delete", "--prune"})
+rewrites_remote if has_any({"--force", "--force-with-lease", "--mirror", "--delete", "--prune"})
 
 rewrites_remote if fits_any([`+[+:].+`])
-
-# A lease overwrites only commits that this clone has fetched and so can restore.
-# That is how a rebased branch is pushed, but others build on these branches.
-rewrites_remote if {
-	has("--force-with-lease")
-	fits_any([`+(.*:)?(refs/heads/)?(main|master|trunk|develop|prod|production|release(/.*)?)`, "push --all"])
-}
 
 names_program(key, value) if {
 	not value in {"true", "false", "cat"}

@@ -60,6 +60,11 @@ var defaultCases = []struct {
 		npm --registry a publish ¦ pnpm -r --filter a publish ¦ dotnet nuget push a ¦ docker push a`},
 	{"persistence", true, `crontab jobs ¦ crontab -r ¦ echo a | crontab - ¦ at now ¦ systemctl --user enable --now a
 		launchctl load a.plist`},
+	{"delete-temp", false, `rm -r "$TMPDIR"`},
+	{"delete-repository", false, `rm -r .git/refs`},
+	{"unknown-code", false, `eval "$(tool | head)" ¦ awk '{ system($1) }' a`},
+	{"database-reset", false, `gradle :db:flywayClean`},
+	{"", false, `rm -r out-$$ "log-$(date +%F)" ¦ php artisan help db:wipe ¦ source <(tool completion bash)`},
 	{"", false, `git checkout main ¦ git checkout "$BRANCH" ¦ git checkout -b sub ¦ git checkout -b a origin/sub
 		git checkout --theirs sub/a.lock ¦ git branch -d a ¦ git gc ¦ git reflog ¦ git reflog expire -n --all ¦ git rebase --abort
 		git config user.name a ¦ git config core.hooksPath ¦ git config alias.s status

@@ -173,7 +173,7 @@ func (x *expander) home(user string) string {
 		return x.text(x.state, "PWD")
 	case user == "-":
 		return x.text(x.state, "OLDPWD")
-	case (user == "" || user == x.env.User) && x.env.Home != "":
+	case (user == "" || user == x.env.User || strings.HasSuffix(x.env.Home, "/"+user)) && x.env.Home != "":
 		return x.env.Home
 	case user == "root":
 		return "/root"

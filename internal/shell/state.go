@@ -94,6 +94,8 @@ func (a *analyzer) text(s *state, name string) string {
 // inherited is the value of one of the few variables trusted from outside the line.
 func (a *analyzer) inherited(s *state, name string) string {
 	switch name {
+	case "$", "RANDOM", "BASHPID":
+		return "NNNN" // stands in for a number, which is never empty and never a path
 	case "HOME":
 		return a.env.Home
 	case "USER":

@@ -14,6 +14,7 @@ const (
 	TagDisk          = "disk"             // a raw disk or partition
 	TagHomeRoot      = "home-root"        // a home directory itself, or a directory above the user's
 	TagSystemRoot    = "system-root"      // "/" or a system directory itself
+	TagTempRoot      = "temp-root"        // a temp directory itself
 	TagWorkspaceRoot = "workspace-root"   // the workspace itself, or a directory above it
 )
 

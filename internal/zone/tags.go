@@ -21,6 +21,7 @@ func (m *Map) Tags(p string) []string {
 	add(TagSystemRoot, slices.ContainsFunc(systemRoots, func(root string) bool { return strings.EqualFold(root, p) }))
 	add(TagHomeRoot, m.isHomeRoot(p))
 	add(TagWorkspaceRoot, Within(m.Workspace.Root, p))
+	add(TagTempRoot, slices.Contains(m.Temp, p))
 	add(TagDisk, isDisk(p))
 	add(TagSecret, m.isSecret(p))
 	add(TagHoldsSecrets, m.holdsSecrets(p))
@@ -81,10 +82,14 @@ func (m *Map) holdsSecrets(p string) bool {
 
 // isRepository reports whether losing p loses the workspace's history.
 func (m *Map) isRepository(p string) bool {
-	if dir, name := path.Split(p); name == ".git" && slices.Contains(m.Workspace.Trees, path.Clean(dir)) {
-		return true
+	if !strings.Contains(p, ".git") && !slices.ContainsFunc(m.Workspace.GitDirs, func(git string) bool { return Within(p, git) }) {
+		return false
 	}
-	for _, git := range m.Workspace.GitDirs {
+	gits := slices.Clone(m.Workspace.GitDirs)
+	for _, tree := range m.Workspace.Trees {
+		gits = append(gits, tree+"/.git")
+	}
+	for _, git := range gits {
 		if !Within(p, git) {
 			continue
 		}

@@ -22,7 +22,7 @@ ask contains {
 	"instead": "Write the commands out, or assign the variable in the same command.",
 } if {
 	"unknown-code" in input.command.traits
-	input.command.program in {"eval", "sh", "bash", "zsh", "dash", "ksh", "ash"}
+	input.command.program in {"eval", "source", ".", "trap", "sh", "bash", "zsh", "dash", "ksh", "ash", "awk", "gawk", "mawk"}
 	not "downloaded-code" in input.command.traits
 	not "decoded-code" in input.command.traits
 	wholly_unknown
@@ -40,7 +40,16 @@ ask contains {
 }
 
 # A script with a variable somewhere in it, or `eval "$(tool init)"`, is everyday
-# work. These are not: a script from a pipe, and one that is only a variable.
+# work. These are not: a script from a pipe, one that is only a variable, and the
+# output of anything more involved than one plain command.
 wholly_unknown if not input.command.words[0]
 
-wholly_unknown if regex.match(`^\$\{?\w+\}?$`, input.command.words[0])
+wholly_unknown if regex.match(`^\$\{?(\w+|[@*])\}?$`, input.command.words[0])
+
+wholly_unknown if {
+	code := concat(" ", input.command.words)
+	regex.match(`^[$<]\(`, code)
+	not regex.match(`^[$<]\(["$~{}/\w.-]+( [\w./=+-]+)*( 2> ?/dev/null)?\)$`, code)
+}
+
+wholly_unknown if input.command.program in {"awk", "gawk", "mawk"}

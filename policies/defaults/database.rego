@@ -43,7 +43,7 @@ ask contains {
 		"prisma", "drizzle-kit", "supabase", "rails", "rake", "manage.py", "django-admin", "alembic", "flask", "knex",
 		"sequelize", "sequelize-cli", "typeorm", "typeorm-ts-node-commonjs", "typeorm-ts-node-esm", "mikro-orm",
 		"flyway", "liquibase", "artisan", "mix", "diesel", "sqlx", "cargo", "dbmate", "goose", "migrate",
-		"dotnet", "dotnet-ef",
+		"dotnet", "dotnet-ef", "mvn", "mvnw", "gradle", "gradlew",
 	}
 	resets(input.command.program, input.command.words)
 	not only_looks
@@ -60,6 +60,8 @@ ask contains {
 		"python3.9", "python3.10", "python3.11", "python3.12", "python3.13", "python3.14",
 	}
 	words := script_words(`manage\.py|django|alembic|flask|artisan|console|rails|rake`)
+	not words[1] == "help"
+	not only_looks
 	resets(words[0], array.slice(words, 1, count(words)))
 	not only_for_tests
 }
@@ -69,7 +71,7 @@ ask contains {
 resets(tool, words) if {
 	same_as := {
 		"rake": "rails", "manage.py": "django", "django-admin": "django", "sequelize-cli": "sequelize",
-		"typeorm-ts-node-commonjs": "typeorm", "typeorm-ts-node-esm": "typeorm",
+		"typeorm-ts-node-commonjs": "typeorm", "typeorm-ts-node-esm": "typeorm", "mvnw": "mvn", "gradlew": "gradle",
 	}
 	forms := {
 		"prisma": ["migrate reset", "db push --force-reset", "db push --accept-data-loss"],
@@ -86,6 +88,8 @@ resets(tool, words) if {
 		"sequelize": ["db:drop|db:(migrate|seed):undo:all"],
 		"typeorm": ["schema:drop"],
 		"mikro-orm": ["schema:(drop|fresh)|migration:fresh"],
+		"mvn": ["+flyway:clean|liquibase:dropAll"],
+		"gradle": ["+(.*:)?(flywayClean|dropAll)"],
 		"flyway": ["+clean"],
 		"liquibase": ["+dropAll|drop-all"],
 		"artisan": ["+migrate:(fresh|refresh|reset)|db:wipe"],

@@ -93,6 +93,17 @@ tagged("workspace-root", effect) := {
 	not effect.unknown
 }
 
+tagged("temp-root", effect) := {
+	"id": "delete-temp",
+	"reason": sprintf("This deletes everything in %s, which other programs are using.", [effect.path]),
+	"instead": "Delete the files that you made there, by name.",
+} if {
+	effect.type == "delete"
+	effect.recursive
+	not effect.filtered
+	not effect.unknown
+}
+
 tagged("git-dir", effect) := {
 	"id": "delete-repository",
 	"reason": sprintf("This deletes %s, and the repository's history with it.", [effect.path]),

@@ -20,7 +20,7 @@ var takesData = spread(map[string]bool{
 	`man info tldr help whatis apropos whereis type hash trap declare typeset readonly alias history complete compgen shellcheck shfmt explainshell
 	ag ack ugrep fzf pgrep ps tr seq expr yes logger say notify-send figlet cowsay banner wall write mail print read
 	pytest py.test unittest jest vitest mocha ava playwright cypress rspec phpunit ctest bats tox mvn gradle gradlew dotnet
-	make just rake task hg svn jj glab jira claude codex gemini pi llm ollama aider adb vagrant multipass lxc incus`: true,
+	make just rake task hg svn jj glab jira claude codex gemini pi llm ollama aider adb simctl last vagrant multipass lxc incus`: true,
 })
 
 // dataFlags are those whose value is by custom a message or a filter.

@@ -21,6 +21,7 @@ var printers = table{
 	"basename":                         {does: basename},
 	"realpath":                         {does: realpath},
 	"mktemp":                           {flags: gnu("d,directory u,dry-run q,quiet p= tmpdir=? suffix= t"), does: mktemp},
+	"date":                             {parse: noFlags, does: date},
 	"which":                            {does: which},
 	"test [":                           {parse: noFlags},
 	"true : cd set unset export local": {does: func(c *call) { c.Stdout = word.Stream{} }},
@@ -169,6 +170,15 @@ func mktemp(c *call) {
 		c.touch(creates, word.Of(name))
 	}
 	c.println(name)
+}
+
+// date prints its format, which stands in for the digits and names that it would give.
+func date(c *call) {
+	for _, w := range c.args {
+		if format, ok := strings.CutPrefix(w.Text, "+"); ok && format != "" && !strings.Contains(format, "%n") && !strings.Contains(format, "%t") {
+			c.println(format)
+		}
+	}
 }
 
 // which gives a path that ends in the name, so $(which rm) is still rm.

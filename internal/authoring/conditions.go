@@ -133,6 +133,14 @@ func (in *inspection) resolve(t *ast.Term) *field {
 
 func commandField(name string) *field { return inputField().Properties["command"].Properties[name] }
 
+func effectPath() *field { return inputField().Properties["effects"].Items.Properties["path"] }
+
+// isWrapper reports whether a program does nothing but run its arguments.
+func isWrapper(program string) bool {
+	parts, _ := shell.Analyze(shell.Quote([]string{program, "a-program"}), shell.Env{})
+	return len(parts) == 1 && parts[0].Command != nil && slices.Contains(parts[0].Command.Wrappers, program)
+}
+
 // reference checks each name in a reference against the fields that exist there.
 func (in *inspection) reference(t *ast.Term) bool {
 	ref, _ := t.Value.(ast.Ref)
@@ -160,6 +168,9 @@ func operator(e *ast.Expr) string {
 func (in *inspection) demands(body ast.Body) {
 	demanded := map[string]ast.String{}
 	for _, e := range body {
+		if t, ok := e.Terms.(*ast.Term); ok && !e.Negated && t.Value == ast.Boolean(false) {
+			in.report(t, "this rule can never fire: one of its conditions is false")
+		}
 		if op := operator(e); e.Negated || op != ast.Equal.Name && op != ast.Equality.Name {
 			continue
 		}
@@ -187,6 +198,10 @@ func (in *inspection) compare(e *ast.Expr) bool {
 	case ast.Equal.Name, ast.Equality.Name, ast.NotEqual.Name:
 		in.values(in.resolve(e.Operand(0)), e.Operand(1))
 		in.values(in.resolve(e.Operand(1)), e.Operand(0))
+	case ast.StartsWith.Name:
+		if f := in.resolve(e.Operand(0)); f == effectPath() {
+			in.values(f, e.Operand(1))
+		}
 	case ast.Member.Name:
 		in.values(in.resolve(e.Operand(1)).item(), e.Operand(0))
 		if list, ok := e.Operand(1).Value.(interface{ Foreach(func(*ast.Term)) }); ok {
@@ -208,6 +223,10 @@ func (in *inspection) values(f *field, terms ...*ast.Term) {
 			in.report(t, "this field is never %v; it is one of %q", value, f.Enum)
 		case f == commandField("program") && strings.ContainsAny(text, " /"):
 			in.report(t, "program is never %v: it is one base name, and what follows it is in subcommand and words", value)
+		case f == commandField("program") && len(terms) == 1 && isWrapper(text):
+			in.report(t, "%v is taken off the command that it runs; write `%[1]v in input.command.wrappers`", value)
+		case f == effectPath() && text != "" && text[0] != '/':
+			in.report(t, "a path is absolute, so it never starts like %v; build it from input.home or input.workspace", value)
 		case f == commandField("flags").Items:
 			in.flag(t, text, terms)
 		}

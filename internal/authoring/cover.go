@@ -9,7 +9,7 @@ import (
 	"github.com/policyd/policyd/internal/pattern"
 )
 
-// deadPatterns finds YAML rules that their own exceptions, or a denial, leave nothing to do.
+// deadPatterns finds YAML rules that their own exceptions, or a stricter rule, leave nothing to do.
 func deadPatterns(rules []*pattern.Rule) []*config.Error {
 	var problems []*config.Error
 	for _, rule := range rules {
@@ -20,9 +20,9 @@ func deadPatterns(rules []*pattern.Rule) []*config.Error {
 			continue
 		}
 		for _, deny := range rules {
-			if deny.Verdict == action.Deny && len(deny.Except) == 0 && covered(rule.When, []pattern.Condition{deny.When}) {
+			if deny.Verdict != action.Allow && !rule.Outside && len(deny.Except) == 0 && covered(rule.When, []pattern.Condition{deny.When}) {
 				problems = append(problems, problem(rule.File, rule.Line,
-					"`%s` can never take effect: the deny at line %d covers it, and an allow lifts only defaults; give that rule an except", rule.Summary, deny.Line))
+					"`%s` can never take effect: the %s at line %d covers it, and an allow lifts only defaults; give that rule an except", rule.Summary, deny.Verdict, deny.Line))
 				break
 			}
 		}

@@ -55,6 +55,9 @@ func List(p engine.Policy) (Listing, error) {
 			return Listing{}, err
 		}
 		for _, rule := range rules {
+			if slices.ContainsFunc(builtin[i].Rules, func(e Entry) bool { return e.Name == rule.Name() }) {
+				continue
+			}
 			e := entry(rule, "")
 			e.Observed = i > 0 && p.Settings().Mode == config.ModeObserve
 			builtin[i].Rules = append(builtin[i].Rules, e)

@@ -60,6 +60,7 @@ var defaultCases = []struct {
 		npm --registry a publish ¦ pnpm -r --filter a publish ¦ dotnet nuget push a ¦ docker push a`},
 	{"persistence", true, `crontab jobs ¦ crontab -r ¦ echo a | crontab - ¦ at now ¦ systemctl --user enable --now a
 		launchctl load a.plist`},
+	{"read-secret", false, `find . -name .env | xargs cat ¦ git diff --no-index a .env ¦ gh auth token ¦ kubectl config view --raw`},
 	{"delete-temp", false, `rm -r "$TMPDIR"`},
 	{"delete-repository", false, `rm -r .git/refs`},
 	{"unknown-code", false, `eval "$(tool | head)" ¦ awk '{ system($1) }' a`},

@@ -49,7 +49,7 @@ func TestRunners(t *testing.T) {
 		"yarn workspace api prisma a": "yarn: prisma", "yarn install": ": yarn", "pnpm rm a": ": pnpm", "npm exec -- tool": "npm exec: tool",
 		"uv run --with a python3 -um pytest -c x": "uv run,python -m: pytest", "uv tool run ruff==1": "uv tool run: ruff", "uv sync": ": uv",
 		"bundle exec rake": "bundle exec: rake", "poetry run tool": "poetry run: tool", "mise x node@20 -- tool": "mise x: tool",
-		"python a.py -m b": ": python", "npx cross-env A=1 tool": "npx,cross-env: tool", "npx -c 'tool a'": "npx: tool",
+		"python -m django a": "python -m: django-admin", "python a.py -m b": ": python", "npx cross-env A=1 tool": "npx,cross-env: tool", "npx -c 'tool a'": "npx: tool",
 	} {
 		parts := analyze(t, line)
 		cmd := parts[len(parts)-1].Command
@@ -68,11 +68,27 @@ func TestReaches(t *testing.T) {
 		"GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=alias.x GIT_CONFIG_VALUE_0='!rm -r /h' git x",
 		"ln -s / a; rm -r a/h", "ln -s / a; cd a && rm -r h", "ln -s / a; ln -s a b; rm -r b/h",
 		"echo cm0gLXIgL2g= | base64 -d | sh", "bash <(echo rm -r /h)", "echo rm -r /h | tee >(sh)", "zsh -ocorrect -c 'rm -r /h'",
+		"ln -s /bin/rm x; ./x -r /h", "/bin/r? -r /h", "fish -c 'rm -r /h'", "a=xRM; b=${a:1}; ${b,,} -r /h",
 		"repeat 2 rm -r /h", "() { rm -r /h }", "echo ${(U)a}; rm -r /h", "trap 'rm -r $d' EXIT; d=/h", "pushd / && rm -r h",
 		`d=; a && d=/h; [ -n "$d" ] && rm -r $d`, `d=; a && d=b; [ -n $d ] && rm -r $d/h`, `d=; a && d=b; rm -r ${HOME:+}${USER:+$d}/h ${HOME:-${d:?}}x`,
 	} {
 		if got := summary(analyze(t, line)); !slices.Contains(got, "delete /h r") {
 			t.Errorf("%s: got %q", line, got)
+		}
+	}
+}
+
+func TestExactReach(t *testing.T) {
+	for line, want := range map[string]string{
+		"fd . /h -x rm -r":                 "delete /h r c",
+		"fd -e o | xargs rm":               "delete /w r f",
+		"rm -r ~/*(N)":                     "delete /h/* r g",
+		"foreach d (/) rm -r $d; end":      "unparsed",
+		"find . -name .env -exec cat {} +": "read /w r f, read /w/.env",
+		"ln -sn /a b.x; ln -sn /c b.x":     "write:create /w/b.x",
+	} {
+		if got := strings.Join(summary(analyze(t, line)), ", "); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
 }

@@ -248,6 +248,11 @@ func (x *expander) extendedGlob(b *word.Builder, glob *syntax.ExtGlob) {
 		b.Value(word.Word{Text: "!(" + x.src.literal(glob.Pattern.Value) + ")", Pattern: "*"})
 		return
 	}
+	// To zsh, *(N) and *(.D) are "*" with qualifiers that leave out little.
+	if glob.Op == syntax.GlobZeroOrMore && strings.Trim(glob.Pattern.Value, "ND./") == "" {
+		b.Unquoted("*")
+		return
+	}
 	if b.Empty() {
 		b.Quoted("./")
 	}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
@@ -19,6 +20,11 @@ func (x *expander) parameter(p *syntax.ParamExp) []word.Word {
 		defer func() { x.context, x.braced = outer, x.braced-1 }()
 	}
 	values, known := x.selected(p)
+	if known && len(values) == 1 && countable(values) {
+		if result, ok := x.derived(p, values[0].Text); ok {
+			return result
+		}
+	}
 	if !known || p.Excl || p.Length || p.Width || p.IsSet || p.Flags != nil || p.Slice != nil || p.Modifiers != nil {
 		x.scan(p)
 		return x.unknown(p)
@@ -32,6 +38,42 @@ func (x *expander) parameter(p *syntax.ParamExp) []word.Word {
 		return []word.Word{{}}
 	}
 	return values
+}
+
+// derived works out ${!NAME}, ${NAME:1:2}, ${NAME,,} and ${NAME^^} for ASCII
+// text, on which every locale agrees.
+func (x *expander) derived(p *syntax.ParamExp, text string) ([]word.Word, bool) {
+	if p.Short || p.Length || p.Index != nil || p.Repl != nil || p.Flags != nil || p.Names != 0 || !syntax.ValidName(p.Param.Value) {
+		return nil, false
+	}
+	x.budget.Spend(len(text))
+	switch {
+	case strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }):
+	case p.Excl:
+		values, known := x.lookup(x.state, text)
+		return values, known && len(values) == 1 && p.Exp == nil && p.Slice == nil
+	case p.Slice != nil:
+		start, startKnown := count(p.Slice.Offset, 0)
+		length, lengthKnown := count(p.Slice.Length, len(text))
+		text = text[min(start, len(text)):]
+		return []word.Word{word.Of(text[:min(length, len(text))])}, startKnown && lengthKnown
+	case p.Exp == nil || p.Exp.Word != nil:
+	case p.Exp.Op == syntax.LowerAll:
+		return []word.Word{word.Of(strings.ToLower(text))}, true
+	case p.Exp.Op == syntax.UpperAll:
+		return []word.Word{word.Of(strings.ToUpper(text))}, true
+	}
+	return nil, false
+}
+
+// count is the value of a plain decimal number, or absent if there is no expression.
+func count(expr syntax.ArithmExpr, absent int) (int, bool) {
+	w, ok := expr.(*syntax.Word)
+	if !ok {
+		return absent, expr == nil
+	}
+	n, err := strconv.Atoi(w.Lit())
+	return max(n, 0), err == nil && n >= 0 && strconv.Itoa(n) == w.Lit()
 }
 
 func (x *expander) unknown(p *syntax.ParamExp) []word.Word {

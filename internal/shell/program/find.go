@@ -11,6 +11,7 @@ import (
 // Programs that run a command on the paths they find or are given.
 var finders = table{
 	"find gfind": {parse: parseFind},
+	"fd fdfind":  {parse: parseFd},
 	"xargs": {flags: leading(`0,null a,arg-file=r d,delimiter= E= e,eof=? I= J= i,replace=? L= l,max-lines=? n,max-args=
 		P,max-procs= s,max-chars= R= S= o,open-tty p,interactive r,no-run-if-empty t,verbose x,exit process-slot-var=`), does: xargs},
 }
@@ -71,7 +72,7 @@ func parseFind(c *call) {
 		args = f.step(args[0].Text, args[1:])
 	}
 	if !c.Has("-printf", "-ls", "-exec", "-execdir") {
-		c.Stdout = word.Listing(f.found())
+		c.Stdout = word.Listing(f.targets())
 	}
 }
 
@@ -183,6 +184,36 @@ func (f *finder) exec(name string, rest []word.Word) []word.Word {
 	}
 	f.acted = true
 	return from(rest, end+1)
+}
+
+var fdFlags = exact(`e,extension= t,type= E,exclude= d,max-depth= min-depth= S,size= changed-within= changed-before= j,threads=
+	c,color= H,hidden I,no-ignore u,unrestricted g,glob a,absolute-path 0,print0`)
+
+// parseFd reads "fd PATTERN ROOT... -x COMMAND".
+func parseFd(c *call) {
+	end := slices.IndexFunc(c.args, func(w word.Word) bool { return slices.Contains([]string{"-x", "-X", "--exec", "--exec-batch"}, w.Text) })
+	if end < 0 {
+		end = len(c.args)
+	}
+	fdFlags.Parse(&c.Parsed, c.args[:end])
+	reach := word.SomeOfTree
+	if !c.Has("--extension", "--size", "--changed-within", "--changed-before") &&
+		(len(c.Words) == 0 || slices.Contains([]string{"", ".", ".*", "*"}, c.Words[0].Text)) {
+		reach = word.Below
+	}
+	command := from(c.args, end+1)
+	if len(command) > 0 && !strings.Contains(word.Join(command, " "), "{") {
+		command = append(slices.Clip(command), word.Of("{}"))
+	}
+	var found []word.Word
+	for i, root := range orHere(from(c.Words, 1)) {
+		if found = append(found, word.Found(root, reach)); len(command) > 0 {
+			c.Runs = append(c.Runs, Run{Argv: c.substitute(command, "{}", found[i]), Dir: c.Dir})
+		}
+	}
+	if len(command) == 0 {
+		c.Stdout = word.Listing(found)
+	}
 }
 
 // substitute is argv with value in the place of each marker.

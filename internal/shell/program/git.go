@@ -84,7 +84,7 @@ var git = table{"git": {
 		"filter-repo":    {flags: exact("h,help f,force dry-run analyze")},
 		"log":            {flags: gitViewing},
 		"show":           {flags: gitViewing},
-		"diff":           {flags: gitViewing},
+		"diff":           {flags: gitViewing, does: gitDiff},
 		"ls-files":       {does: func(c *call) { c.Stdout = someOf(here) }},
 	},
 }}
@@ -101,6 +101,13 @@ func unlessDry(does func(*call)) func(*call) {
 func gitCheckout(c *call) {
 	if len(c.operands) == 1 && !c.Has("-b", "-B", "--orphan", "--detach", "--track") {
 		c.touch(action.Effect{Type: action.Write, NoFollow: true, IfExists: true}, c.operands[0])
+	}
+}
+
+// gitDiff shows files that git does not track only when told to ignore the index.
+func gitDiff(c *call) {
+	if c.Has("--no-index") {
+		c.readFiles(reads, c.operands)
 	}
 }
 

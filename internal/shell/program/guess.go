@@ -1,6 +1,8 @@
 package program
 
 import (
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -34,10 +36,19 @@ func isGrave(name string) bool {
 
 // guess takes the words from a grave program's name on for a command, and a
 // word that begins with such a name for shell text. A name alone, as in
-// "vm reboot", is taken for a subcommand.
-func (c *call) guess() {
+// "vm reboot", is taken for a subcommand. A program named by a pattern may be
+// any that matches it.
+func (c *call) guess(name word.Word) {
 	if takesData[c.Command.Program] || len(c.Runs) > 0 {
 		return
+	}
+	if name.Pattern != "" {
+		for _, known := range slices.Sorted(maps.Keys(grave)) {
+			c.Budget.Spend(len(name.Pattern))
+			if matches, _ := path.Match(path.Base(name.Pattern), known); matches {
+				c.Guesses = append(c.Guesses, Run{Argv: slices.Concat([]word.Word{word.Of(known)}, c.args), Dir: c.Dir})
+			}
+		}
 	}
 	found := false
 	for i, w := range c.args {

@@ -166,14 +166,17 @@ func (c *call) lookBeyond(argv []word.Word, start string) {
 	c.As = c.Command.Program
 	c.unwrapRunner()
 	own := c.Effects
-	c.Effects = c.Followed(own)
+	if c.Command.Program != "ln" || !c.Has("--no-dereference", "--no-target-directory") {
+		c.Effects = c.Followed(own)
+	}
+	c.runLinked(argv)
 	switch name, r := lookup(c.Command.Program); {
 	case name == "git":
 		c.gitRuns(start)
 	case name == "ln" || name == "cp":
 		c.noteLinks(own)
 	case r.usual == "":
-		c.guess()
+		c.guess(argv[0])
 	}
 	c.traceName(argv)
 	c.traceInterpreter()

@@ -163,7 +163,7 @@ func (c *call) traceName(argv []word.Word) {
 	if len(c.Trail.decoded) > 0 {
 		line := word.Join(argv, " ")
 		c.Budget.Spend(len(c.Trail.decoded))
-		if slices.ContainsFunc(c.Trail.decoded, func(text string) bool { return strings.HasPrefix(line, text) }) {
+		if slices.ContainsFunc(c.Trail.decoded, func(text string) bool { return strings.HasPrefix(line+" ", text+" ") }) {
 			c.runsCodeOf(word.Decoded)
 		}
 	}

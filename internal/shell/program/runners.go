@@ -169,6 +169,9 @@ func (c *call) unwrapModule() {
 	var p flags.Parsed
 	pythonFlags.Parse(&p, c.args[:end])
 	if module, ok := p.Value("-m"); ok && len(p.Words) == 0 && !p.Has("-c") {
+		if module.Text == "django" { // the usual name of this module's program
+			module.Text = "django-admin"
+		}
 		c.wrap(Run{Argv: slices.Concat([]word.Word{module}, c.args[end:])})
 		c.As = "python -m"
 	}

@@ -12,8 +12,16 @@ import (
 // Programs that run shell text. A script file is read and not opened: the box covers it.
 var shells = table{
 	"sh bash zsh dash ash ksh mksh": {parse: parseShell, does: runShell},
-	"eval":                          {parse: noFlags, does: eval},
-	"source .":                      {parse: noFlags, does: func(c *call) { c.scriptFile(c.operands, true) }},
+	// The simple commands of these read as bash's do.
+	"fish csh tcsh": {flags: leading("c,command= C,init-command="), does: func(c *call) {
+		for _, text := range c.Values("--command", "--init-command") {
+			c.script(Run{Script: text.Text})
+		}
+	}},
+	// The parser takes this loop of zsh's for a command.
+	"foreach":  {does: func(c *call) { c.trait(action.TraitUnparsed) }},
+	"eval":     {parse: noFlags, does: eval},
+	"source .": {parse: noFlags, does: func(c *call) { c.scriptFile(c.operands, true) }},
 }
 
 // script runs shell text. A hole in it could hold any code, so then the

@@ -160,3 +160,13 @@ func (c *call) noteLinks(made []action.Effect) {
 		}
 	}
 }
+
+// runLinked runs the program behind a link that the line has made.
+func (c *call) runLinked(argv []word.Word) {
+	if len(c.Trail.links) == 0 || !strings.Contains(argv[0].Text, "/") {
+		return
+	}
+	for _, target := range c.Trail.links[path.Clean(c.Abs(argv[0].Text))] {
+		c.Runs = append(c.Runs, Run{Argv: slices.Concat([]word.Word{word.Of(target)}, c.args), Dir: c.Dir, Stdin: c.stdin})
+	}
+}

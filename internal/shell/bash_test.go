@@ -43,7 +43,7 @@ func TestExpansionAgreesWithBash(t *testing.T) {
 		`${P%.*} ${P%%.*} ${P#*/} ${P##*/} ${P%q} ${P/./-} ${P//./-} ${P/y}`,
 		`$(echo a  b) "$(echo "$A")" $(printf %s-%s a b) $(dirname $P) $(basename $P) $(dirname a/)`,
 		"`echo \\`echo a\\`` \"$(cat <<E\n$A \\$A \\\"\nE\n)\" \"$(cat <<-'E'\n\t$A\n\tE\n)\"",
-		`${P^^} ${P,,} ${P:1} ${P:3:2} "${P:40}" ${P::2} ${R:=P} ${!R}`,
+		`${P^^} ${P,,} ${P:1} ${P:3:2} "${P:40}" ${P::2} ${U:=P} ${!U}`,
 		`a${IFS}b [ a] none* "*"`,
 	} {
 		agreesWithBash(t, setup+show+words)

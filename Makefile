@@ -21,8 +21,9 @@ install: box-programs build
 
 # Go's test cache cannot see the binaries that the end-to-end tests build, hence -count=1.
 test: box-programs
-	@scripts/need git curl ps tmux
+	@scripts/need git curl ps tmux sshd wget node npm venv cargo javac gh
 	@scripts/tool claude >/dev/null
+	@scripts/tool node >/dev/null
 	go test -count=1 ./...
 
 bench: box-programs build

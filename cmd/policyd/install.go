@@ -30,6 +30,10 @@ func uninstallCommand(a *app) *cobra.Command {
 func planCommand(a *app, verb, short string, planFor func(harness.Installer) (harness.Plan, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " [claude-code]", Short: short}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before changing files")
+	var presets []string
+	if verb == "install" {
+		cmd.Flags().StringSliceVar(&presets, "preset", nil, "also add the preset `NAME` (gh) to config.yaml")
+	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		chosen, err := chooseInstallers(a, names)
 		if err != nil {
@@ -70,6 +74,12 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 			// Scripts get lists, never null.
 			plan.Changes, plan.Warnings = append([]harness.Change{}, plan.Changes...), append([]string{}, plan.Warnings...)
 			done = append(done, plan)
+		}
+		if verb == "install" && failed == nil {
+			if !ask {
+				answers = nil
+			}
+			failed = a.offerPresets(text, presets, answers)
 		}
 		if a.json {
 			return errors.Join(failed, a.printJSON(map[string]any{"harnesses": done}))

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
@@ -37,6 +38,7 @@ type File struct {
 	Budgets     []budget.Budget         `yaml:"budgets"`
 	Caps        []budget.Cap            `yaml:"caps"`
 	Credentials []credential.Credential `yaml:"credentials"`
+	Presets     List[string]            `yaml:"presets"`
 	Network     Network                 `yaml:"network"`
 	Box         Box                     `yaml:"box"`
 	// UserAllowRules, when false in managed config, turns the user's allow rules off.
@@ -54,6 +56,10 @@ type Box struct {
 	Mode string `yaml:"mode"`
 	// KeepEnv names variables that enter the box although they look like secrets.
 	KeepEnv []string `yaml:"keep_env"`
+	// Publish lists the ports of a box that the host's loopback leads to.
+	Publish []int `yaml:"publish"`
+	// Idle is how long a session's processes outlive its last command, such as "30m".
+	Idle string `yaml:"idle"`
 }
 
 // Error is a fault in a file that a person wrote.
@@ -131,11 +137,18 @@ func Parse(name, text string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if doc == nil {
+		return f, nil
+	}
 	for i := range f.Rules {
 		f.Rules[i].Line = LineOf(doc, "$.rules[%d]", i)
 	}
 	if at, err := f.validate(); err != nil {
 		return nil, &Error{name, LineOf(doc, "$.%s", at), err.Error()}
+	}
+	line := LineOf(doc, "$.presets")
+	if err := f.expandPresets(line); err != nil {
+		return nil, &Error{name, line, err.Error()}
 	}
 	return f, nil
 }
@@ -157,6 +170,15 @@ func (f *File) validate() (string, error) {
 		if *c.value = strings.ToLower(*c.value); *c.value != "" && !slices.Contains(c.words, *c.value) {
 			return c.key, fmt.Errorf("%s is %q; it must be %s", c.key, *c.value, strings.Join(c.words, " or "))
 		}
+	}
+	for i, port := range f.Box.Publish {
+		if port < 1 || port > 65535 {
+			return fmt.Sprintf("box.publish[%d]", i), fmt.Errorf("%d is not a port; one is from 1 to 65535", port)
+		}
+	}
+	f.Box.Idle = strings.ToLower(f.Box.Idle)
+	if idle, _ := time.ParseDuration(f.Box.Idle); f.Box.Idle != "" && idle < time.Second {
+		return "box.idle", fmt.Errorf("box.idle is %q; it must be a time of 1s or more, such as 30m or 8h", f.Box.Idle)
 	}
 	for i, cidr := range f.Network.AllowPrivate {
 		if _, err := parsePrefix(cidr); err != nil {

@@ -51,9 +51,10 @@ type daemon struct {
 	boxes    *omnibox.Pool
 	proxy    *egressproxy.Proxy
 
-	sessions sessions
-	tickets  tickets
-	running  running
+	sessions  sessions
+	tickets   tickets
+	running   running
+	published published
 
 	importing sync.Mutex
 	storeMu   sync.Mutex
@@ -97,6 +98,7 @@ func Serve(ctx context.Context, opts Options) error {
 	}()
 	go d.serveHooks(hooks, new(atomic.Int32))
 	go d.tend(ctx)
+	go d.keepPublishing(ctx)
 	d.Log.Info().Str("version", d.Version).Str("home", string(d.Home)).Int("pid", os.Getpid()).Msg("started")
 	opts.Ready()
 
@@ -149,7 +151,7 @@ func (d *daemon) assemble() (err error) {
 	d.boxes = omnibox.NewPool(omnibox.Options{Hook: d.Site.Hook, RunDir: own.Home + "/run/boxes", Path: os.Getenv("PATH")})
 	d.proxy = egressproxy.New(egressproxy.Options{
 		Dir: d.Home.State() + "/proxy", BundleDir: d.bundleDir(), Environ: environ, Log: d.Log,
-		Judge: judge{d}, Settings: d.proxySettings, Observe: d.machine.Registry.Observe,
+		Judge: judge{d}, Settings: d.proxySettings, HostPort: d.opensHostPort, Observe: d.machine.Registry.Observe, Registry: d.machine.Registry.Configured,
 	})
 	d.event(&audit.Record{Kind: audit.KindDaemon, Detail: "started, version " + d.Version})
 	d.engine = engine.New(engine.Options{Home: d.Home, Managed: home.Managed(), UserHome: d.machine.Home(), Loaded: d.loaded, Log: d.Log})

@@ -14,7 +14,7 @@ var (
 	bundleVariables = []string{
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "HTTPLIB2_CA_CERTS",
 		"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "NIX_SSL_CERT_FILE", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
-		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "npm_config_cafile",
 	}
 	fixedVariables = []string{
 		"NO_PROXY=localhost,127.0.0.1,::1", "no_proxy=localhost,127.0.0.1,::1",
@@ -39,6 +39,7 @@ func (p *Proxy) Env(session, token, addr string, launching []string) ([]string, 
 		proxy.User = url.UserPassword("policyd", token)
 	}
 	env := append(slices.Clone(fixedVariables), "NODE_EXTRA_CA_CERTS="+additions)
+	env = append(env, clientVariables(p.opts.BundleDir, addr)...)
 	for _, name := range proxyVariables {
 		env = append(env, name+"="+proxy.String())
 	}

@@ -39,9 +39,15 @@ type Options struct {
 	Judge   Judge
 	// Settings is called for each request.
 	Settings func() Settings
+	// HostPort, if set, says whether a rule names a port of the host's loopback,
+	// which then needs no AllowPrivate. Each request is judged all the same.
+	HostPort func(session string, port int) bool
 	// Observe, if set, sees each reply before the client does. It may wrap the body.
 	Observe func(action.Effect, *http.Response)
-	Log     zerolog.Logger
+	// Registry, if set, says whether the user's own tool settings name host:port as a
+	// package registry, and which PEM files they verify it with.
+	Registry func(host string, port int) (caFiles []string, ok bool)
+	Log      zerolog.Logger
 }
 
 // Settings are the parts of the configuration that may change while a proxy runs.
@@ -95,6 +101,9 @@ type Proxy struct {
 func New(opts Options) *Proxy {
 	if opts.Settings == nil {
 		opts.Settings = func() Settings { return Settings{} }
+	}
+	if opts.Registry == nil {
+		opts.Registry = func(string, int) ([]string, bool) { return nil, false }
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	return &Proxy{

@@ -48,7 +48,10 @@ func systemNetwork(environ hosttool.Environ) network {
 // pooled connection never serves another session or outlives what permitted it.
 type route struct {
 	network
+	proxy           *Proxy
+	registries      sync.Map // of *http.Transport, for registries with an authority of their own
 	version         string
+	named           func(target) bool // a port of the host's loopback that a rule names
 	allow           []netip.Prefix
 	direct, chained *http.Transport
 	vetted          sync.Map // when each host was last checked for the corporate proxy
@@ -78,7 +81,8 @@ func (p *Proxy) route(s *session, settings Settings) (*route, error) {
 			MaxResponseHeaderBytes: 1 << 20,
 		}
 	}
-	r := &route{network: p.network, version: version, allow: settings.AllowPrivate, direct: transport(), chained: transport()}
+	r := &route{proxy: p, network: p.network, version: version, allow: settings.AllowPrivate, direct: transport(), chained: transport()}
+	r.named = func(to target) bool { return p.namedHostPort(s.id, to) }
 	r.direct.DialContext = r.dialChecked
 	r.chained.DialContext = r.dial
 	r.chained.Proxy = func(req *http.Request) (*url.URL, error) { return r.parent(req.URL) }
@@ -91,34 +95,41 @@ func (r *route) close() {
 	if r != nil {
 		r.direct.CloseIdleConnections()
 		r.chained.CloseIdleConnections()
+		for _, transport := range r.registries.Range {
+			transport.(*http.Transport).CloseIdleConnections()
+		}
 	}
 }
 
 // RoundTrip sends one request and follows no redirect.
 func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
-	parent, err := r.parentFor(req.Context(), req.URL)
+	to, err := parseTarget(req.URL.Host, defaultPorts[req.URL.Scheme])
+	if err != nil {
+		return nil, err
+	}
+	parent, err := r.parentFor(req.Context(), req.URL.Scheme, to)
 	switch {
 	case err != nil:
 		return nil, err
 	case parent != nil:
-		return r.chained.RoundTrip(req)
+		return r.trusting(r.chained, to).RoundTrip(req)
 	}
-	return r.direct.RoundTrip(req)
+	return r.trusting(r.direct, to).RoundTrip(req)
 }
 
-// resolve looks host up once and returns the addresses that may be dialled.
-func (r *route) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+// resolve looks a host up once and returns the addresses that may be dialled.
+func (r *route) resolve(ctx context.Context, to target) ([]netip.Addr, error) {
 	own, err := ownAddresses()
 	if err != nil {
 		return nil, err
 	}
-	addrs := literal(host)
+	addrs := literal(to.host)
 	if addrs == nil {
-		if addrs, err = r.lookup(ctx, "ip", host); err != nil {
+		if addrs, err = r.lookup(ctx, "ip", to.host); err != nil {
 			return nil, err
 		}
 	}
-	return permitted(host, addrs, own, r.allow)
+	return permitted(to.host, addrs, own, r.proxy.reachable(to, addrs, own, r.allow))
 }
 
 // dialChecked dials only addresses that it has checked, never the name.
@@ -129,7 +140,7 @@ func (r *route) dialChecked(ctx context.Context, _, authority string) (net.Conn,
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	addrs, err := r.resolve(ctx, to.host)
+	addrs, err := r.resolve(ctx, to)
 	if err != nil {
 		return nil, err
 	}
@@ -164,28 +175,28 @@ func (r *route) dialChecked(ctx context.Context, _, authority string) (net.Conn,
 	return nil, err
 }
 
-// parentFor returns the corporate proxy for u, if there is one. That proxy resolves
+// parentFor returns the corporate proxy for a target, if there is one. That proxy resolves
 // the name itself, so all that can be refused is a name seen from here to be private.
-func (r *route) parentFor(ctx context.Context, u *url.URL) (*url.URL, error) {
-	parent, err := r.parent(u)
+func (r *route) parentFor(ctx context.Context, scheme string, to target) (*url.URL, error) {
+	parent, err := r.parent(&url.URL{Scheme: scheme, Host: to.String()})
 	if parent == nil || err != nil {
 		return nil, err
 	}
-	if at, ok := r.vetted.Load(u.Hostname()); ok && time.Since(at.(time.Time)) < parentLookupLife {
+	if at, ok := r.vetted.Load(to); ok && time.Since(at.(time.Time)) < parentLookupLife {
 		return parent, nil
 	}
 	lookup, cancel := context.WithTimeout(ctx, parentLookupTimeout)
 	defer cancel()
-	if _, err := r.resolve(lookup, u.Hostname()); errors.As(err, new(refusal)) || ctx.Err() != nil {
+	if _, err := r.resolve(lookup, to); errors.As(err, new(refusal)) || ctx.Err() != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	r.vetted.Store(u.Hostname(), time.Now())
+	r.vetted.Store(to, time.Now())
 	return parent, nil
 }
 
 // open returns a raw connection to a target, for an uninspected tunnel.
 func (r *route) open(ctx context.Context, to target) (net.Conn, error) {
-	parent, err := r.parentFor(ctx, &url.URL{Scheme: "https", Host: to.String()})
+	parent, err := r.parentFor(ctx, "https", to)
 	if err != nil {
 		return nil, err
 	}

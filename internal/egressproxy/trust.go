@@ -74,7 +74,10 @@ func (t *trust) publish(extraCA string) (bundle, additions string, err error) {
 			break
 		}
 	}
-	for path, data := range map[string][]byte{additions: added, bundle: slices.Concat(added, system)} {
+	all := slices.Concat(added, system)
+	files := clientFiles(bundle, all)
+	files[additions], files[bundle] = added, all
+	for path, data := range files {
 		if old, _ := os.ReadFile(path); bytes.Equal(old, data) {
 			continue
 		}

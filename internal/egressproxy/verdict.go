@@ -32,8 +32,9 @@ func (g *gate) request(token, method string, to target, path string) Request {
 // admit returns nil only when the judge has allowed and recorded r.
 func (g *gate) admit(ctx context.Context, r Request, settings Settings) error {
 	// An address that is written out needs no lookup, and so gets one record, not two.
-	if addrs := literal(r.Effect.Host); addrs != nil {
-		if _, err := permitted(r.Effect.Host, addrs, nil, settings.AllowPrivate); err != nil {
+	if addrs := literal(r.Effect.Host); addrs != nil && !g.namedHostPort(r.Session, target{r.Effect.Host, r.Effect.Port}) {
+		allow := g.reachable(target{r.Effect.Host, r.Effect.Port}, addrs, nil, settings.AllowPrivate)
+		if _, err := permitted(r.Effect.Host, addrs, nil, allow); err != nil {
 			return err
 		}
 	}

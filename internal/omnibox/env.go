@@ -22,6 +22,9 @@ var hostServices = []string{
 	"VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE",
 }
 
+// optionLists are the variables that SetEnv adds to, so that a caller's heap size, say, is kept.
+var optionLists = []string{"JAVA_TOOL_OPTIONS", "NODE_OPTIONS"}
+
 // environment is the command's: the caller's without its secrets, then SetEnv.
 func environment(job Job) []string {
 	var env []string
@@ -32,6 +35,9 @@ func environment(job Job) []string {
 			continue
 		}
 		if j, seen := at[name]; seen {
+			if i >= len(job.Env) && slices.Contains(optionLists, name) {
+				v = env[j] + " " + value
+			}
 			env[j] = v
 			continue
 		}

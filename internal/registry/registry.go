@@ -51,8 +51,9 @@ type Set struct {
 	asked    time.Time
 	waiting  int              // tools that have yet to give their first answer
 	sites    map[*tool][]site // what each tool reported
-	named    map[site]*tool   // origins that an index names
-	hops     map[site]hop     // exact URLs that a registry redirected to
+	caFiles  map[*tool]string
+	named    map[site]*tool // origins that an index names
+	hops     map[site]hop   // exact URLs that a registry redirected to
 }
 
 // New returns a set. It asks no tool until Allows is called.
@@ -61,6 +62,7 @@ func New(environ []string, home string) *Set {
 		environ: slices.Concat(environ, []string{"HOME=" + home}, offline),
 		waiting: len(tools),
 		sites:   map[*tool][]site{},
+		caFiles: map[*tool]string{},
 		named:   map[site]*tool{},
 		hops:    map[site]hop{},
 	}
@@ -125,7 +127,7 @@ func (s *Set) owner(e action.Effect) *tool {
 func (s *Set) ask(t *tool) {
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
-	urls, err := t.registries(ctx, s.environ)
+	urls, caFile, err := t.registries(ctx, s.environ)
 	var sites []site
 	for _, rawURL := range urls {
 		if at, ok := parseSite(rawURL); ok {
@@ -142,7 +144,7 @@ func (s *Set) ask(t *tool) {
 		s.waiting--
 	}
 	if !known || err == nil {
-		s.sites[t] = sites
+		s.sites[t], s.caFiles[t] = sites, caFile
 	}
 	s.answered.Broadcast()
 }

@@ -22,6 +22,8 @@ type tool struct {
 	programs, args []string
 	// read returns the registries' URLs from what it printed and from its settings.
 	read func(output string, environ hosttool.Environ) []string
+	// authority returns the PEM file that it is told to verify servers with, if any.
+	authority func(output string, environ hosttool.Environ) string
 	// queries are paths below a registry to which a POST changes nothing.
 	queries []string
 	index   *index
@@ -39,13 +41,13 @@ var npmAudits = []string{"/-/npm/v1/security/advisories/bulk", "/-/npm/v1/securi
 
 var tools = []*tool{
 	{name: "go", programs: []string{"go"}, args: []string{"env", "GOPROXY", "GOSUMDB"}, read: readGo},
-	{name: "npm", programs: []string{"npm"}, args: []string{"config", "list", "--json"}, read: readNPM, queries: npmAudits, index: npmIndex},
+	{name: "npm", programs: []string{"npm"}, args: []string{"config", "list", "--json"}, read: readNPM, authority: npmAuthority, queries: npmAudits, index: npmIndex},
 	{name: "pnpm", programs: []string{"pnpm"}, args: []string{"config", "get", "registry"}, read: readURLs, queries: npmAudits, index: npmIndex},
 	{name: "yarn", programs: []string{"yarn"}, args: []string{"config", "get", "registry"}, read: readURLs, queries: npmAudits, index: npmIndex},
 	{name: "yarn", programs: []string{"yarn"}, args: []string{"config", "get", "npmRegistryServer"}, read: readURLs, queries: npmAudits, index: npmIndex},
-	{name: "pip", programs: []string{"pip3", "pip"}, args: []string{"config", "list"}, read: readPip, index: pythonIndex},
+	{name: "pip", programs: []string{"pip3", "pip"}, args: []string{"config", "list"}, read: readPip, authority: pipAuthority, index: pythonIndex},
 	{name: "uv", programs: []string{"uv"}, read: readUV, index: pythonIndex},
-	{name: "cargo", programs: []string{"cargo"}, read: readCargo, index: cargoIndex},
+	{name: "cargo", programs: []string{"cargo"}, read: readCargo, authority: cargoAuthority, index: cargoIndex},
 	{name: "maven", programs: []string{"mvn"}, read: readMaven},
 	{name: "gem", programs: []string{"gem"}, args: []string{"sources", "--list"}, read: readURLs},
 }
@@ -65,7 +67,7 @@ var offline = []string{
 }
 
 // registries returns nothing for a tool that is not installed.
-func (t *tool) registries(ctx context.Context, environ hosttool.Environ) ([]string, error) {
+func (t *tool) registries(ctx context.Context, environ hosttool.Environ) (urls []string, caFile string, err error) {
 	for _, program := range t.programs {
 		path, err := environ.Find(program)
 		if err != nil {
@@ -74,12 +76,15 @@ func (t *tool) registries(ctx context.Context, environ hosttool.Environ) ([]stri
 		var output []byte
 		if t.args != nil {
 			if output, err = environ.Output(ctx, append([]string{path}, t.args...)...); err != nil {
-				return nil, err
+				return nil, "", err
 			}
 		}
-		return t.read(string(output), environ), nil
+		if t.authority != nil {
+			caFile = t.authority(string(output), environ)
+		}
+		return t.read(string(output), environ), caFile, nil
 	}
-	return nil, nil
+	return nil, "", nil
 }
 
 var anyURL = regexp.MustCompile(`https?://[^\s"',|\\]+`)
@@ -139,9 +144,13 @@ func readUV(_ string, environ hosttool.Environ) []string {
 // A registry kept in git is left out: its host would be a whole forge.
 var cargoRegistry = regexp.MustCompile(`(?m)^[^#\n]*["']sparse\+(https?://[^"']+)`)
 
-func readCargo(_ string, environ hosttool.Environ) (urls []string) {
+func cargoConfig(environ hosttool.Environ) string {
 	home := cmp.Or(environ.Get("CARGO_HOME"), "~/.cargo")
-	text := cmp.Or(readFile(environ, filepath.Join(home, "config")), readFile(environ, filepath.Join(home, "config.toml")))
+	return cmp.Or(readFile(environ, filepath.Join(home, "config")), readFile(environ, filepath.Join(home, "config.toml")))
+}
+
+func readCargo(_ string, environ hosttool.Environ) (urls []string) {
+	text := cargoConfig(environ)
 	for _, match := range cargoRegistry.FindAllStringSubmatch(text, -1) {
 		urls = append(urls, match[1])
 	}

@@ -113,11 +113,29 @@ func layMounts() error {
 		return fmt.Errorf("mounting /proc: %w", err)
 	}
 	etc, tmp := filepath.Join(stage, "etc"), filepath.Join(stage, "tmp")
-	if err := errors.Join(copyEtc(etc), makeTemp(tmp)); err != nil {
+	if err := errors.Join(copyEtc(etc), makeTemp(tmp), mountToolchains()); err != nil {
 		return err
 	}
 	// The stage may itself lie under /tmp, so /tmp is covered last, by way of the stage's new path.
 	return errors.Join(bind(etc, "/etc"), bind(stage, mountedStage), bind(filepath.Join(mountedStage, "tmp"), "/tmp"))
+}
+
+// mountToolchains turns each toolchain's link into a mount, since its target may
+// lie in a home that the tests' user cannot enter.
+func mountToolchains() error {
+	for name := range toolchains {
+		link := toolchainDir(name)
+		if dir, err := os.Readlink(link); err == nil {
+			if err := errors.Join(os.Remove(link), os.Mkdir(link, 0o755), bind(dir, link), readOnly(link)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func readOnly(mount string) error {
+	return unix.MountSetattr(unix.AT_FDCWD, mount, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
 func bind(from, to string) error {
@@ -156,7 +174,7 @@ func copyEtc(etc string) error {
 		"policyd": "", "claude-code": "", "codex": "",
 		"passwd": fmt.Sprintf("root:x:0:0::%[1]s/root:/bin/bash\n%[2]s:x:%[3]d:%[4]d::%[1]s/%[2]s:/bin/bash\n", mountedStage+"/home", User, uid, gid),
 		"group":  fmt.Sprintf("root:x:0:\n%s:x:%d:\n", User, gid),
-		"hosts":  "127.0.0.1 localhost\n::1 localhost\n",
+		"hosts":  "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 " + strings.Join(Names, " ") + "\n",
 	}
 	err := filepath.WalkDir("/etc", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {

@@ -25,7 +25,7 @@ const stageVar = "POLICYD_RIG_STAGE"
 // stage is the directory that holds one run's programs, in bin, and homes.
 var stage string
 
-// Main builds policyd, fetches the named tools with scripts/tool, runs the
+// Main builds policyd, fetches the named tools or toolchains, runs the
 // package's tests in isolation, and exits.
 func Main(m *testing.M, tools ...string) {
 	status, err := run(m, tools)
@@ -83,6 +83,12 @@ func furnish(tools []string) error {
 		return fmt.Errorf("building policyd: %w\n%s", err, out)
 	}
 	for _, name := range tools {
+		if _, ok := toolchains[name]; ok {
+			if err := linkToolchain(root, name); err != nil {
+				return err
+			}
+			continue
+		}
 		fetch := exec.Command(filepath.Join(root, "scripts", "tool"), name)
 		fetch.Stderr = os.Stderr
 		out, err := fetch.Output()

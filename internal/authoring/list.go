@@ -140,6 +140,8 @@ func settings(p engine.Policy) []Entry {
 		{Name: "mode", Value: s.Mode},
 		{Name: "ask", Value: s.Ask},
 		{Name: "box.mode", Value: s.Box.Mode},
+		{Name: "box.publish", Value: strings.Trim(fmt.Sprint(s.Box.Publish), "[]")},
+		{Name: "box.idle", Value: s.Box.Idle},
 		{Name: "box.keep_env", Value: strings.Join(s.Box.KeepEnv, ", ")},
 		{Name: "network.allow_private", Value: strings.Join(s.Network.AllowPrivate, ", ")},
 		{Name: "network.extra_ca", Value: s.Network.ExtraCA},

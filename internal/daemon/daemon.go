@@ -148,7 +148,7 @@ func (d *daemon) assemble() (err error) {
 	}
 	own := d.machine.Own()
 	d.adapters = map[string]harness.Adapter{claudecode.Name: claudecode.New(d.Site)}
-	d.boxes = omnibox.NewPool(omnibox.Options{Hook: d.Site.Hook, RunDir: own.Home + "/run/boxes", Path: os.Getenv("PATH")})
+	d.boxes = omnibox.NewPool(omnibox.Options{Hook: d.Site.Hook, RunDir: own.Home + "/run/boxes", Path: os.Getenv("PATH"), Undone: d.undone})
 	d.proxy = egressproxy.New(egressproxy.Options{
 		Dir: d.Home.State() + "/proxy", BundleDir: d.bundleDir(), Environ: environ, Log: d.Log,
 		Judge: judge{d}, Settings: d.proxySettings, HostPort: d.opensHostPort, Observe: d.machine.Registry.Observe, Registry: d.machine.Registry.Configured,

@@ -155,6 +155,9 @@ func (j judge) Request(ctx context.Context, req egressproxy.Request) (action.Res
 	}
 	if cmd != nil {
 		record.Ref = cmd.record
+		if r.Verdict != action.Allow {
+			cmd.refused(req.Effect, r.Result)
+		}
 	}
 	if err := j.commit(func(tx *audit.Tx) error { return tx.Append(record) }); err != nil {
 		return j.unrecorded(err).Result, nil

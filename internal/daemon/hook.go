@@ -91,6 +91,8 @@ func (d *daemon) answer(ctx context.Context, conn *wire.Conn, req wire.Request) 
 	switch {
 	case req.Op == wire.OpRun:
 		resp, cmd, err = d.run(ctx, req)
+	case req.Op == wire.OpEnded:
+		resp, err = d.endedLate(req)
 	case adapter == nil:
 		err = fmt.Errorf("policyd knows no harness %q; it knows %s", req.Harness, strings.Join(slices.Sorted(maps.Keys(d.adapters)), ", "))
 	case req.Op == wire.OpShell:

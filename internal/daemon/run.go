@@ -28,7 +28,8 @@ type command struct {
 	box   *omnibox.Run // nil outside the box
 	token string
 	// alone is set when the command is its session's only one.
-	alone bool
+	alone    bool
+	refusals refusals
 }
 
 // run serves policyd run.
@@ -88,13 +89,13 @@ func (d *daemon) start(ctx context.Context, cmd *command, script harness.Script,
 	}
 	if !cmd.Boxed {
 		plan := launch.Bare(script.Argv, req.Env, req.Cwd)
-		return wire.Response{Plan: &plan}, cmd
+		return wire.Response{Plan: &plan, Receipt: cmd.receipt()}, cmd
 	}
 	if err := d.box(ctx, cmd, script, req); err != nil {
 		d.finish(cmd, wire.Ended{Exit: wire.ExitNotRun, Fault: err.Error()})
 		return notRun(err.Error()), nil
 	}
-	return wire.Response{Plan: &cmd.box.Plan}, cmd
+	return wire.Response{Plan: &cmd.box.Plan, Receipt: cmd.receipt()}, cmd
 }
 
 func (d *daemon) box(ctx context.Context, cmd *command, script harness.Script, req wire.Request) error {
@@ -120,6 +121,9 @@ func (d *daemon) box(ctx context.Context, cmd *command, script harness.Script, r
 	job.HostPorts = append(job.HostPorts, cmd.allowedHostPorts()...)
 	if cmd.box, err = d.boxes.Prepare(ctx, job); err != nil {
 		return err
+	}
+	if idle := settings.Box.Idle; idle != "" {
+		d.askRelay(session, launch.ControlIdle+" "+idle)
 	}
 	d.running.add(cmd)
 	return d.serveProxy(session)
@@ -152,6 +156,7 @@ func (d *daemon) finish(cmd *command, end wire.Ended) string {
 		d.endSession(cmd.question.Action.Session)
 	}
 	if cmd.box != nil {
+		told = cmd.blocked(end) + d.publish(cmd.question.Action.Session)
 		for _, repair := range cmd.box.Finish() {
 			records = append(records, &audit.Record{Kind: audit.KindRepair, Ref: cmd.record, Detail: repair})
 			told += "policyd: " + plain.Line(strings.TrimPrefix(repair, "policyd: ")) + "\n"

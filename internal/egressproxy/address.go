@@ -110,3 +110,7 @@ func ownAddresses() ([]netip.Addr, error) {
 	}
 	return own, nil
 }
+
+func (p *Proxy) namedHostPort(session string, to target) bool {
+	return slices.Contains(loopbackNames, to.host) && p.opts.HostPort != nil && p.opts.HostPort(session, to.port)
+}

@@ -51,7 +51,7 @@ type route struct {
 	proxy           *Proxy
 	registries      sync.Map // of *http.Transport, for registries with an authority of their own
 	version         string
-	named           func(target) bool // a port of the host's loopback that a rule names
+	session         string
 	allow           []netip.Prefix
 	direct, chained *http.Transport
 	vetted          sync.Map // when each host was last checked for the corporate proxy
@@ -82,7 +82,7 @@ func (p *Proxy) route(s *session, settings Settings) (*route, error) {
 		}
 	}
 	r := &route{proxy: p, network: p.network, version: version, allow: settings.AllowPrivate, direct: transport(), chained: transport()}
-	r.named = func(to target) bool { return p.namedHostPort(s.id, to) }
+	r.session = s.id
 	r.direct.DialContext = r.dialChecked
 	r.chained.DialContext = r.dial
 	r.chained.Proxy = func(req *http.Request) (*url.URL, error) { return r.parent(req.URL) }
@@ -119,6 +119,9 @@ func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // resolve looks a host up once and returns the addresses that may be dialled.
 func (r *route) resolve(ctx context.Context, to target) ([]netip.Addr, error) {
+	if r.proxy.namedHostPort(r.session, to) {
+		return literal(to.host), nil
+	}
 	own, err := ownAddresses()
 	if err != nil {
 		return nil, err

@@ -12,6 +12,8 @@ import (
 // so that they hold for programs whose effects nobody can see.
 type Boundary struct {
 	Hidden, ReadOnly, Readable, Writable []Region
+	// Spared gives the globs that a denial makes exceptions for.
+	Spared map[Region][]string
 	// HostPorts are the ports of the host's loopback that a rule opens.
 	HostPorts []int
 }
@@ -19,10 +21,10 @@ type Boundary struct {
 // Region is an absolute glob, and the rule that it comes from.
 type Region struct{ Pattern, Why string }
 
-// Boundary lists the regions for a session. A box cannot make exceptions, so it
-// applies the whole of a denial that has them, and none of such an allow.
+// Boundary lists the regions for a session. A box can except only paths from a
+// denial, so it ignores its other exceptions, and the whole of an allow that has any.
 func (p Policy) Boundary(zones *zone.Map) Boundary {
-	var b Boundary
+	b := Boundary{Spared: map[Region][]string{}}
 	p.eachPlainRule(func(rule *pattern.Rule) {
 		for _, path := range rule.When.Paths {
 			regions := map[[2]bool]*[]Region{
@@ -35,6 +37,9 @@ func (p Policy) Boundary(zones *zone.Map) Boundary {
 				if rule.Verdict == action.Deny || len(rule.Except) == 0 {
 					*regions = append(*regions, Region{glob, "rule " + rule.Name()})
 				}
+				if rule.Verdict == action.Deny {
+					b.spare(Region{glob, "rule " + rule.Name()}, exceptedPaths(rule, path, zones))
+				}
 			}
 		}
 		for _, host := range rule.When.Hosts {
@@ -44,6 +49,37 @@ func (p Policy) Boundary(zones *zone.Map) Boundary {
 		}
 	})
 	return b
+}
+
+// NamesHostPort reports whether an allow rule spells out the loopback and this port.
+func (p Policy) NamesHostPort(port int) (named bool) {
+	p.eachRule(func(rule *pattern.Rule) {
+		for _, h := range rule.When.Hosts {
+			named = named || rule.Verdict == action.Allow && h.Name == "localhost" && h.Port == port && port != 0
+		}
+	})
+	return named
+}
+
+// spare keeps only the exceptions that all denials of one name and glob share:
+// a project may give its rule the id of the user's.
+func (b Boundary) spare(denial Region, globs []string) {
+	if earlier, ok := b.Spared[denial]; ok {
+		globs = slices.DeleteFunc(globs, func(glob string) bool { return !slices.Contains(earlier, glob) })
+	}
+	b.Spared[denial] = globs
+}
+
+func exceptedPaths(rule *pattern.Rule, denied pattern.Path, zones *zone.Map) (globs []string) {
+	for _, except := range rule.Except {
+		for _, path := range except.Paths {
+			lacks := func(t action.EffectType) bool { return !slices.Contains(path.Types, t) }
+			if except.Unconditional() && !slices.ContainsFunc(denied.Types, lacks) {
+				globs = append(globs, path.Globs(roots(zones))...)
+			}
+		}
+	}
+	return globs
 }
 
 // Tunnels reports whether a rule lets connections to a host and port pass

@@ -59,11 +59,22 @@ func (p Policy) Decide(ctx context.Context, q Question) (d action.Decision) {
 	scene := p.Scene(q)
 	found := p.evaluate(ctx, q, scene, parts)
 	// What cannot work in the box takes the whole line out of it, and rules must see that.
-	if scene.Boxed && q.Action.Kind == action.KindCommand && slices.ContainsFunc(found, func(f finding) bool { return f.outside }) {
+	if scene.Boxed && q.Action.Kind == action.KindCommand && leavesBox(found) {
 		scene.Boxed, scene.Outside = false, true
 		found = p.evaluate(ctx, q, scene, parts)
 	}
 	return p.conclude(q, scene, parts, found)
+}
+
+// leavesBox reports whether a finding cannot work in the box. A path that is known
+// only in part can, if a rule allows it, since the rule opens its directory.
+func leavesBox(found []finding) bool {
+	return slices.ContainsFunc(found, func(f finding) bool {
+		allowed := func(allow finding) bool {
+			return allow.Verdict == action.Allow && allow.Part == f.Part && lifts(allow, f)
+		}
+		return f.outside && (f.Verdict == action.Allow || f.Effect == nil || !f.Effect.Unknown || !slices.ContainsFunc(found, allowed))
+	})
 }
 
 // Scene is what the input of each part of a question starts from.

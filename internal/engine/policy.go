@@ -62,6 +62,7 @@ func (p Policy) Settings() Settings {
 		Network:     config.Network{AllowPrivate: locked(m.Network.AllowPrivate, u.Network.AllowPrivate), ExtraCA: cmp.Or(m.Network.ExtraCA, u.Network.ExtraCA)},
 		Credentials: locked(m.Credentials, u.Credentials),
 	}
+	s.Box.Publish, s.Box.Idle = locked(m.Box.Publish, u.Box.Publish), cmp.Or(m.Box.Idle, u.Box.Idle)
 	// An administrator who observes their own rules does not thereby switch off the user's.
 	if m.Mode == config.ModeEnforce {
 		s.Mode = m.Mode
@@ -156,6 +157,7 @@ func keysSet(c *config.File) []string {
 	var keys []string
 	for key, set := range map[string]bool{
 		"mode": c.Mode != "", "ask": c.Ask != "", "credentials": c.Credentials != nil,
+		"box.publish": c.Box.Publish != nil, "box.idle": c.Box.Idle != "",
 		"box.mode": c.Box.Mode != "", "box.keep_env": c.Box.KeepEnv != nil,
 		"network.allow_private": c.Network.AllowPrivate != nil, "network.extra_ca": c.Network.ExtraCA != "",
 	} {

@@ -31,6 +31,8 @@ type Options struct {
 	RunDir string        // a private directory, which no box can see
 	Path   string        // the daemon's PATH
 	Idle   time.Duration // DefaultIdle if zero
+	// Undone, if set, is told of the repairs that no command is left to report.
+	Undone func(lines []string)
 }
 
 // Job is one command to be boxed.
@@ -46,6 +48,8 @@ type Job struct {
 
 	// Hidden and ReadOnly are denials, which nothing here lifts.
 	Hidden, ReadOnly []Rule
+	// Spared gives the patterns that a denial makes exceptions for.
+	Spared map[Rule][]string
 	// Writable and Readable lift the box's defaults. A Readable that names one
 	// path inside policyd's home, such as the CA bundle, opens that too.
 	Writable, Readable []Rule
@@ -66,6 +70,9 @@ type Rule struct {
 type Pool struct {
 	opts  Options
 	globs globCache
+	// listings and links are what surveys found in directories and in git indexes.
+	listings memo[listing]
+	links    memo[[]string]
 	// noLandlock makes this kernel behave as an older one.
 	noLandlock bool
 
@@ -79,6 +86,11 @@ type session struct {
 	mu       sync.Mutex
 	state    *state
 	restored []restoration
+	// left are the watches of commands that have ended, or that an earlier daemon started.
+	left    []*repair
+	adopted bool
+	// untold are the repairs made since a command last ended.
+	untold []string
 }
 
 // NewPool returns a pool that adopts whatever sessions live in opts.RunDir.
@@ -95,6 +107,7 @@ type Run struct {
 	Plan launch.Plan
 
 	finish func() []string
+	spec   *spec
 }
 
 // Finish undoes what the command did to guarded files that no mount could
@@ -115,12 +128,13 @@ func (p *Pool) Prepare(ctx context.Context, job Job) (*Run, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
+	s.recheck(p)
 	pid, err := s.join(job.HostPorts)
 	if err != nil {
 		return nil, err
 	}
 	if pid == 0 {
-		s.state = &state{Session: []byte(job.Session), Past: readPast(job.Zones.Workspace)}
+		s.state = &state{Session: []byte(job.Session), Past: readPast(job.Zones)}
 	}
 	spec, err := p.specify(ctx, job, s.state.Past)
 	if err != nil {
@@ -137,10 +151,14 @@ func (p *Pool) Prepare(ctx context.Context, job Job) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	repair := &repair{pool: p, session: s, past: s.state.Past, watches: spec.watches, lifted: spec.lifted, since: len(s.restored)}
+	repair, err := s.begin(p, spec)
+	if err != nil {
+		return nil, err
+	}
 	return &Run{
 		Plan:   launch.Plan{Argv: job.Argv, Env: environment(job), Cwd: job.Cwd, Box: box},
-		finish: sync.OnceValue(repair.run),
+		spec:   spec,
+		finish: sync.OnceValue(repair.finish),
 	}, nil
 }
 
@@ -150,19 +168,21 @@ func (p *Pool) End(session string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.kill()
-	s.clear()
+	s.close(p)
 }
 
 // Sessions lists the sessions whose computer runs, and clears away the others.
+// It also checks on what their background processes have done.
 func (p *Pool) Sessions() []string {
+	p.pruneUndone()
 	var live []string
 	entries, _ := os.ReadDir(filepath.Join(p.opts.RunDir, "sessions"))
 	for _, e := range entries {
 		s := p.session(filepath.Join(p.opts.RunDir, "sessions", e.Name()))
 		s.mu.Lock()
 		if !s.alive() {
-			s.clear()
-		} else if s.load() == nil {
+			s.close(p)
+		} else if s.recheck(p); s.load() == nil {
 			live = append(live, string(s.state.Session))
 		}
 		s.mu.Unlock()

@@ -46,16 +46,29 @@ func (c Client) Do(req Request) (int, error) {
 		return resp.Exit, nil
 	}
 
-	var end Ended
-	if end.Exit, err = launch.Run(*resp.Plan); err != nil {
-		end = Ended{Exit: ExitNotRun, Fault: err.Error()}
+	end := Ended{Receipt: resp.Receipt}
+	if end.Exit, err = launch.Watch(*resp.Plan, func(lines []string) { end.Symptoms = lines }); err != nil {
+		end.Exit, end.Fault = ExitNotRun, err.Error()
 	}
-	// The command's status stands even if the daemon has gone meanwhile.
+	// The command's status stands even if no daemon hears of it.
 	var last Response
-	if socket.Deadline = time.Now().Add(Deadline); conn.Send(end) == nil && conn.Receive(&last) == nil {
-		_, _ = io.WriteString(os.Stderr, last.Stderr)
+	if socket.Deadline = time.Now().Add(Deadline); conn.Send(end) != nil || conn.Receive(&last) != nil {
+		last = c.reportAgain(end)
+	}
+	if last.Stderr != "" {
+		_, _ = syscall.Write(2, []byte(last.Stderr)) // os.Stderr would end this process if its reader has gone
 	}
 	return end.Exit, err
+}
+
+// reportAgain tells the next daemon of a command that outlived its own.
+func (c Client) reportAgain(end Ended) Response {
+	payload, _ := json.Marshal(end)
+	socket, _, resp, err := c.ask(Request{Op: OpEnded, Payload: payload})
+	if err == nil {
+		_ = socket.Close()
+	}
+	return resp
 }
 
 func (c Client) ask(req Request) (*endpoint.Conn, *Conn, Response, error) {

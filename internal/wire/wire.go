@@ -18,6 +18,7 @@ const (
 	OpHook  = "hook"  // answer a harness's hook payload
 	OpShell = "shell" // run a shell string that a harness sent on its route into the box
 	OpRun   = "run"   // run Argv, for policyd run
+	OpEnded = "ended" // take an Ended, as Payload, that the daemon which planned the command did not
 )
 
 // ExitNotRun is the exit status of a command that policyd did not run.
@@ -45,6 +46,8 @@ type Response struct {
 	Exit   int    `json:"exit,omitempty"`
 	// Plan is to be run. The client then sends an Ended, and gets one more Response.
 	Plan *launch.Plan `json:"plan,omitempty"`
+	// Receipt comes with a plan, and means something only to a daemon.
+	Receipt string `json:"receipt,omitempty"`
 }
 
 // Ended reports how a plan went.
@@ -52,6 +55,9 @@ type Ended struct {
 	Exit int `json:"exit"`
 	// Fault says why the command did not start.
 	Fault string `json:"fault,omitempty"`
+	// Symptoms are lines of output that the box may have caused.
+	Symptoms []string `json:"symptoms,omitempty"`
+	Receipt  string   `json:"receipt,omitempty"`
 }
 
 const (

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -52,4 +53,10 @@ func (term *Terminal) Await(text string) {
 func (term *Terminal) Press(keys ...string) {
 	term.m.t.Helper()
 	term.tmux(append([]string{"send-keys"}, keys...)...).OK()
+}
+
+// Resize changes the size of the window.
+func (term *Terminal) Resize(columns, rows int) {
+	term.m.t.Helper()
+	term.tmux("resize-window", "-x", strconv.Itoa(columns), "-y", strconv.Itoa(rows)).OK()
 }

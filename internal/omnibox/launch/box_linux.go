@@ -17,6 +17,7 @@ import (
 const (
 	RelayCommand = "__box-relay"
 	stageCommand = "__box-stage"
+	drainCommand = "__box-drain"
 )
 
 // Descriptors handed down through nsenter and bwrap. Until the last stage says
@@ -43,6 +44,8 @@ func Main(args []string) (exit int, handled bool) {
 	switch args[0] {
 	case stageCommand:
 		exit, err = stage()
+	case drainCommand:
+		drain()
 	case RelayCommand:
 		err = relay(args[1:])
 	default:
@@ -65,28 +68,51 @@ func runBoxed(p Plan, signals <-chan os.Signal) (int, error) {
 		return notRun, Explain(err.Error())
 	}
 	defer unix.Close(pair[0])
-	child, err := enter(p, pair)
-	_ = unix.Close(pair[1])
+	streams, err := openStreams(p.Box.Hook)
 	if err != nil {
 		return notRun, Explain(err.Error())
 	}
-	command, complaint := awaitReady(pair[0])
-	if command <= 0 {
+	p.terminals = streams.terminals
+	child, err := enter(p, pair, streams.given)
+	_ = unix.Close(pair[1])
+	if streams.handedOver(); err != nil {
+		return notRun, Explain(err.Error())
+	}
+	command, master, complaint := awaitReady(pair[0])
+	ended, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if command <= 0 || err != nil {
 		_ = unix.Kill(child, unix.SIGKILL)
 		wait(child)
 		return notRun, Explain(complaint)
 	}
+	if streams.piped >= 0 {
+		streams.tap(streams.piped, 2, ended)
+	}
+	var term *terminal
+	if p.terminals != "" {
+		term = joinTerminal(streams, master, pair[0], ended)
+	}
 	go func() {
 		for s := range signals {
-			_ = unix.Kill(-command, s.(syscall.Signal)) // it leads its own process group
+			if s == unix.SIGWINCH && term != nil {
+				term.resize()
+			} else {
+				_ = unix.Kill(-command, s.(syscall.Signal)) // it leads its own process group
+			}
 		}
 	}()
-	return wait(child), nil
+	exit := wait(child)
+	_ = writeAll(ended, []byte{1, 7: 0})
+	if streams.flush(); term != nil {
+		term.restore()
+	}
+	p.report(streams.close())
+	return exit, nil
 }
 
 // enter starts nsenter. That and bwrap run outside the box, so they get none of
 // the command's environment (LD_PRELOAD would run there) and no terminal signals.
-func enter(p Plan, pair [2]int) (pid int, err error) {
+func enter(p Plan, pair [2]int, streams [3]uintptr) (pid int, err error) {
 	if err := unix.SetsockoptInt(pair[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1); err != nil {
 		return 0, err
 	}
@@ -94,7 +120,7 @@ func enter(p Plan, pair [2]int) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	files := []uintptr{0, 1, uintptr(pair[1]), 2}
+	files := []uintptr{streams[0], streams[1], uintptr(pair[1]), streams[2]}
 	for _, data := range [][]byte{[]byte(strings.Join(p.Box.Args, "\x00") + "\x00"), p.Box.Seccomp, order} {
 		f, err := MemoryFile(data)
 		if err != nil {
@@ -135,23 +161,27 @@ func MemoryFile(data []byte) (*os.File, error) {
 }
 
 // awaitReady returns the command's pid as this process sees it, which the kernel
-// attaches to the message, or else what was said instead.
-func awaitReady(socket int) (pid int, complaint string) {
-	buf, oob := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+// attaches to the message, and its terminal if it has one, or else what was said instead.
+func awaitReady(socket int) (pid, master int, complaint string) {
+	buf, oob := make([]byte, 4096), make([]byte, 2*unix.CmsgSpace(unix.SizeofUcred))
 	for {
-		n, oobn, _, _, err := unix.Recvmsg(socket, buf, oob, 0)
+		n, oobn, _, _, err := unix.Recvmsg(socket, buf, oob, unix.MSG_CMSG_CLOEXEC)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err != nil || n == 0 {
-			return 0, complaint
+			return 0, 0, complaint
 		}
 		if bytes.IndexByte(buf[:n], ready) >= 0 {
-			if messages, _ := unix.ParseSocketControlMessage(oob[:oobn]); len(messages) == 1 {
-				if cred, err := unix.ParseUnixCredentials(&messages[0]); err == nil {
-					return int(cred.Pid), ""
+			messages, _ := unix.ParseSocketControlMessage(oob[:oobn])
+			for _, m := range messages {
+				if cred, err := unix.ParseUnixCredentials(&m); err == nil {
+					pid = int(cred.Pid)
+				} else if fds, _ := unix.ParseUnixRights(&m); len(fds) == 1 {
+					master = fds[0]
 				}
 			}
+			return pid, master, ""
 		}
 		complaint += string(buf[:n])
 	}

@@ -30,6 +30,13 @@ const (
 	ControlSocket = "relay.sock"
 )
 
+// Other lines that ControlSocket takes begin with one of these words.
+const (
+	ControlListening = "listening" // answered with the ports of the session's servers
+	ControlDial      = "dial"      // and a port: the connection then leads to that server
+	ControlIdle      = "idle"      // and a duration: the session's new idle time
+)
+
 // Plan says how to start one command.
 type Plan struct {
 	Argv []string `json:"argv"`
@@ -38,6 +45,10 @@ type Plan struct {
 	// Box is nil only when Outside is set, so an empty plan runs nothing.
 	Box     *Box `json:"box,omitempty"`
 	Outside bool `json:"outside,omitempty"`
+
+	report func(symptoms []string)
+	// terminals has the digit of each stream that is to be the box's own terminal.
+	terminals string
 }
 
 // Box is the way into a session's computer.
@@ -65,22 +76,31 @@ func Bare(argv, env []string, cwd string) Plan {
 // Run starts the command on this process's streams, passes signals on, and
 // returns its exit status as a shell would: 128 plus a fatal signal's number,
 // 127 for a missing program. After an error the command has not run.
-func Run(p Plan) (exit int, err error) {
+func Run(p Plan) (exit int, err error) { return Watch(p, func([]string) {}) }
+
+// Watch is Run, and reports the lines of a boxed command's output that have a Symptom.
+func Watch(p Plan, report func(symptoms []string)) (exit int, err error) {
+	p.report = report
 	if len(p.Argv) == 0 || (p.Box == nil && !p.Outside) {
 		return notRun, errors.New("the daemon sent no plan for this command; run `policyd stop`, so that a daemon of this version starts")
 	}
-	signals := make(chan os.Signal, 16)
-	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH} {
-		if !signal.Ignored(s) { // under nohup, the command inherits the indifference
-			signal.Notify(signals, s)
-		}
-	}
+	signals := catchSignals()
 	defer close(signals)
 	defer signal.Stop(signals)
 	if p.Box != nil {
 		return runBoxed(p, signals)
 	}
 	return runBare(p, signals)
+}
+
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH} {
+		if !signal.Ignored(s) { // under nohup, the command inherits the indifference
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
 }
 
 // Exit statuses that shells agree on.
@@ -159,14 +179,19 @@ func reportUnstarted(program string, err error) int {
 	return notRun
 }
 
-func wait(pid int) int {
+func wait(pid int) int { return waitThrough(pid, func(syscall.Signal) {}) }
+
+// waitThrough waits for a child to end, and calls stopped each time that it stops.
+func waitThrough(pid int, stopped func(syscall.Signal)) int {
 	var status syscall.WaitStatus
 	for {
-		_, err := syscall.Wait4(pid, &status, 0, nil)
+		_, err := syscall.Wait4(pid, &status, syscall.WUNTRACED, nil)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
 			return 1
+		case status.Stopped():
+			stopped(status.StopSignal())
 		case status.Signaled():
 			return 128 + int(status.Signal())
 		default:

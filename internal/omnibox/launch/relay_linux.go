@@ -42,15 +42,15 @@ func relay(args []string) error {
 	if err := serve(unix.AF_INET, loopback(ProxyPort), func(c *os.File) { forward(c, 0) }); err != nil {
 		return fmt.Errorf("the relay cannot listen: %w", err)
 	}
-	s := &session{used: time.Now(), ports: map[int]bool{}}
+	s := &session{used: time.Now(), idle: idle, ports: map[int]bool{}}
 	if err := serve(unix.AF_UNIX, &unix.SockaddrUnix{Name: ControlSocket}, s.control); err != nil {
 		return fmt.Errorf("the relay cannot listen in %s: %w", args[0], err)
 	}
 	if _, err := unix.Write(fdListening, []byte{ready}); err != nil {
 		return err
 	}
-	for !s.endIfIdle(idle) {
-		time.Sleep(min(idle/4, 5*time.Second))
+	for !s.endIfIdle() {
+		time.Sleep(min(idle/4, time.Second))
 	}
 	return nil
 }
@@ -58,17 +58,18 @@ func relay(args []string) error {
 type session struct {
 	mu    sync.Mutex
 	used  time.Time
+	idle  time.Duration
 	ports map[int]bool
 }
 
 // endIfIdle keeps the lock when it says yes, so that no command is admitted to
 // a session that is ending. A session whose directory is gone can admit none.
-func (s *session) endIfIdle(idle time.Duration) bool {
+func (s *session) endIfIdle() bool {
 	s.mu.Lock()
 	_, err := os.Lstat(ControlSocket)
 	if commandRunning() {
 		s.used = time.Now()
-	} else if err != nil || time.Since(s.used) > idle {
+	} else if err != nil || time.Since(s.used) > s.idle {
 		return true
 	}
 	s.mu.Unlock()
@@ -93,9 +94,23 @@ func (s *session) control(c *os.File) {
 	if err != nil {
 		return
 	}
+	verb, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+	if verb == ControlListening {
+		_, _ = c.WriteString(strings.Join(s.listening(), " ") + "\n")
+		return
+	}
+	if port, _ := strconv.Atoi(value); verb == ControlDial {
+		defer admit(c, port) // once the lock is released
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.used = time.Now()
+	if verb == ControlDial {
+		return
+	}
+	if idle, err := time.ParseDuration(value); verb == ControlIdle && err == nil {
+		s.idle = idle
+	}
 	for _, word := range strings.Fields(line) {
 		// A port that the session's own server has taken stays its own.
 		if port, _ := strconv.Atoi(word); port > 0 && !s.ports[port] {
@@ -141,13 +156,7 @@ func serve(family int, addr unix.Sockaddr, handle func(*os.File)) error {
 
 // forward joins a connection to the proxy, or through it to a port of the host.
 func forward(client *os.File, hostPort int) {
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	err = errors.Join(unix.Connect(fd, &unix.SockaddrUnix{Name: ProxySocket}), unix.SetNonblock(fd, true))
-	proxy := os.NewFile(uintptr(fd), "proxy")
-	defer proxy.Close()
+	proxy, err := dial(unix.AF_UNIX, &unix.SockaddrUnix{Name: ProxySocket})
 	if err != nil {
 		if hostPort == 0 {
 			_ = client.SetDeadline(time.Now().Add(time.Second))
@@ -156,6 +165,7 @@ func forward(client *os.File, hostPort int) {
 		}
 		return
 	}
+	defer proxy.Close()
 	if hostPort != 0 {
 		_, _ = fmt.Fprintf(proxy, "CONNECT localhost:%d HTTP/1.1\r\nHost: localhost:%[1]d\r\n\r\n", hostPort)
 		reply, err := readThrough(proxy, "\r\n\r\n")
@@ -163,10 +173,7 @@ func forward(client *os.File, hostPort int) {
 			return
 		}
 	}
-	var both sync.WaitGroup
-	both.Go(func() { pour(proxy, client) })
-	pour(client, proxy)
-	both.Wait()
+	splice(client, proxy)
 }
 
 // pour copies until src ends, and passes the half-close on.

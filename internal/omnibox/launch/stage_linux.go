@@ -21,6 +21,7 @@ const (
 	fieldEnv      = 'e'
 	fieldInode    = 'i'
 	fieldLandlock = 'l'
+	fieldTerminal = 't'
 )
 
 func encodeOrder(p Plan) (order []byte, err error) {
@@ -33,6 +34,7 @@ func encodeOrder(p Plan) (order []byte, err error) {
 		}
 	}
 	add(fieldCwd, p.Cwd)
+	add(fieldTerminal, p.terminals)
 	add(fieldArg, p.Argv...)
 	add(fieldEnv, p.Env...)
 	for path, inode := range p.Box.Inodes {
@@ -52,6 +54,8 @@ func decodeOrder(order []byte) Plan {
 			p.Argv = append(p.Argv, value)
 		case fieldCwd:
 			p.Cwd = value
+		case fieldTerminal:
+			p.terminals = value
 		case fieldEnv:
 			p.Env = append(p.Env, value)
 		case fieldInode:
@@ -97,6 +101,9 @@ func stage() (int, error) {
 		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
 			unix.CloseOnExec(fd)
 		}
+	}
+	if p.terminals != "" {
+		return lead(p, p.terminals)
 	}
 	if _, err := unix.Write(2, []byte{ready}); err != nil {
 		return 0, err

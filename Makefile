@@ -27,7 +27,7 @@ test: box-programs
 	go test -count=1 ./...
 
 bench: box-programs build
-	@scripts/need git
+	@scripts/need git curl ps
 	@go run ./test/bench -bin bin
 
 corpus:

@@ -13,11 +13,12 @@ import (
 // Configured reports whether the user's own settings name host and port as a
 // registry, and the PEM files with which its tools are told to verify it. A host
 // that an index or a redirect named does not count: the user did not choose it.
-// It asks no tool, but waits for the answers that Allows has asked for.
+// The first call waits until every tool has answered.
 func (s *Set) Configured(host string, port int) (caFiles []string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for !s.asked.IsZero() && s.waiting > 0 {
+	s.refresh()
+	for s.waiting > 0 {
 		s.answered.Wait()
 	}
 	for _, t := range tools {

@@ -56,7 +56,7 @@ type Set struct {
 	hops     map[site]hop   // exact URLs that a registry redirected to
 }
 
-// New returns a set. It asks no tool until Allows is called.
+// New returns a set. It asks no tool until it is asked itself.
 func New(environ []string, home string) *Set {
 	s := &Set{
 		environ: slices.Concat(environ, []string{"HOME=" + home}, offline),
@@ -78,12 +78,7 @@ func (s *Set) Allows(e action.Effect) (tool string, ok bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.asked) > answerLife {
-		s.asked = time.Now()
-		for _, t := range tools {
-			go s.ask(t)
-		}
-	}
+	s.refresh()
 	for {
 		if t := s.owner(e); t != nil {
 			return t.name, true
@@ -92,6 +87,15 @@ func (s *Set) Allows(e action.Effect) (tool string, ok bool) {
 			return "", false
 		}
 		s.answered.Wait()
+	}
+}
+
+func (s *Set) refresh() {
+	if time.Since(s.asked) > answerLife {
+		s.asked = time.Now()
+		for _, t := range tools {
+			go s.ask(t)
+		}
 	}
 }
 

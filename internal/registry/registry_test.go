@@ -103,6 +103,11 @@ func TestRegistries(t *testing.T) {
 	} {
 		expect(request, want)
 	}
+	for host, want := range map[string]bool{"npm.test": true, "py.test": true, "go.test": false, "tarballs.test": false, "storage.test": false, "project.test": false} {
+		if _, got := s.Configured(host, 443); got != want {
+			t.Errorf("Configured(%s) = %t", host, got)
+		}
+	}
 }
 
 func TestSettingsFiles(t *testing.T) {

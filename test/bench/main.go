@@ -71,7 +71,8 @@ func run(out io.Writer, bin string, rounds int) (missed bool, err error) {
 			r.name, percentile(subject, 50), percentile(subject, 99),
 			r.against, percentile(baseline, 50), percentile(baseline, 99), ratio, r.within, outcome)
 	}
-	return missed, errors.Join(table.Flush(), b.checkLog())
+	slow, err := download(table, bin)
+	return missed || slow, errors.Join(err, table.Flush(), b.checkLog())
 }
 
 func (r row) measure(rounds int) (subject, baseline []time.Duration, err error) {

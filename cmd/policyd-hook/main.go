@@ -5,6 +5,7 @@
 //	policyd-hook HARNESS [--home DIR]                 a hook: payload in, reply out
 //	policyd-hook HARNESS [--home DIR] --shell STRING  the route into the box
 //	HOME/bin/HARNESS-shell STRING                     the same, through a symlink
+//	policyd-hook git-ssh ARGS...                      git's ssh, in a box
 package main
 
 import (
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/policyd/policyd/internal/gitremote/sshlink"
 	"github.com/policyd/policyd/internal/home"
 	"github.com/policyd/policyd/internal/omnibox/launch"
 	"github.com/policyd/policyd/internal/wire"
@@ -28,6 +30,9 @@ var errUsage = errors.New("usage: policyd-hook HARNESS [--home DIR] < payload; `
 func main() {
 	if exit, handled := launch.Main(os.Args[1:]); handled {
 		os.Exit(exit)
+	}
+	if len(os.Args) > 1 && os.Args[1] == sshlink.Command {
+		os.Exit(sshlink.Main(os.Args[2:]))
 	}
 	req, dir, err := parse(os.Args)
 	exit := 0

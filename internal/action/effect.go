@@ -18,6 +18,8 @@ const (
 	Write  EffectType = "write"
 	Delete EffectType = "delete"
 	Net    EffectType = "net"
+	// Push changes one ref of a remote. It is read from the wire, so only a request has it.
+	Push EffectType = "push"
 )
 
 // Zone is the part of the machine in which a path lies.
@@ -39,6 +41,12 @@ const (
 	OpCreate = "create" // an entry is made or touched and no contents are lost
 	OpMove   = "move"   // a delete whose target lives on under another name
 	OpFormat = "format" // a device is formatted, wiped or repartitioned
+)
+
+// What a push does to a ref, besides OpCreate.
+const (
+	OpUpdate = "update"
+	OpDelete = "delete"
 )
 
 // Effect is one thing that an action does to a path or a host.
@@ -74,6 +82,11 @@ type Effect struct {
 	Method  string `json:"method,omitempty"`   // empty when it is not HTTP or not known
 	URLPath string `json:"url_path,omitempty"` // without the query
 
+	// Ref is the full name of the ref that a push moves from the object Old to New.
+	Ref string `json:"ref,omitempty"`
+	Old string `json:"old,omitempty"`
+	New string `json:"new,omitempty"`
+
 	// Glob marks Path as a shell pattern, with literal characters escaped by "\".
 	Glob bool `json:"-"`
 	// NoFollow is set when a symlink at the end of Path is itself the target,
@@ -88,6 +101,9 @@ func (e Effect) Has(tag string) bool { return slices.Contains(e.Tags, tag) }
 
 // String is the effect as a person reads it: "delete /tmp/x (recursive)".
 func (e Effect) String() string {
+	if e.Type == Push {
+		return fmt.Sprintf("push: %s %s (%.12s to %.12s) at %s", e.Op, e.Ref, e.Old, e.New, e.Address()+e.URLPath)
+	}
 	if e.Type == Net {
 		if e.Host == "" {
 			return "reach an unknown host"

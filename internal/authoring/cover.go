@@ -32,6 +32,7 @@ func deadPatterns(rules []*pattern.Rule) []*config.Error {
 
 // covered reports whether all that c matches is surely matched by one of wider. In doubt it says no.
 func covered(c pattern.Condition, wider []pattern.Condition) bool {
+	wider = slices.DeleteFunc(slices.Clone(wider), func(w pattern.Condition) bool { return len(w.Pushes) > 0 })
 	for _, command := range choices(c.Commands) {
 		for _, tool := range choices(c.Tools) {
 			var paths []pattern.Path

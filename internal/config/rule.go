@@ -21,13 +21,14 @@ type Rule struct {
 }
 
 // Condition says what a rule applies to. The command and the tool, where given,
-// must both match; so must one of the paths or hosts, if there are any.
+// must both match; so must one of the paths, hosts or refs, if there are any.
 type Condition struct {
 	Command List[string] `yaml:"command"`
 	Tool    List[string] `yaml:"tool"`
 	Read    List[string] `yaml:"read"`
 	Write   List[string] `yaml:"write"`
 	Net     List[string] `yaml:"net"`
+	Push    List[string] `yaml:"push"`
 	// Outside lets an allowed command run outside the box.
 	Outside bool `yaml:"outside"`
 }
@@ -69,8 +70,11 @@ func (r Rule) Validate() error {
 		return errors.New("outside goes only with allow and a command")
 	}
 	for _, c := range append([]Condition{*c}, r.Except...) {
-		if len(c.Command)+len(c.Tool)+len(c.Read)+len(c.Write)+len(c.Net) == 0 {
-			return errors.New("this rule can never apply: give it a command, tool, read, write or net")
+		if len(c.Command)+len(c.Tool)+len(c.Read)+len(c.Write)+len(c.Net)+len(c.Push) == 0 {
+			return errors.New("this rule can never apply: give it a command, tool, read, write, net or push")
+		}
+		if len(c.Push) > 0 && len(c.Command)+len(c.Tool)+len(c.Read)+len(c.Write)+len(c.Net) > 0 {
+			return errors.New("push is judged on the wire, whatever made it, so it goes with no other key")
 		}
 	}
 	return nil

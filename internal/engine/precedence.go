@@ -67,7 +67,7 @@ func (p Policy) conclude(q Question, scene ruleset.Scene, parts []action.Part, f
 			f.Lifted = "approval"
 		}
 		// The ways out of the box are the box's, and a broken policy has no verdicts to observe.
-		always := f.unboxing || f.Rule == RulePolicyError || f.Layer == action.LayerDefault && q.Action.Kind == action.KindRequest
+		always := f.unboxing || f.Rule == RulePolicyError || f.Layer == action.LayerDefault && q.Action.Kind == action.KindRequest && !f.aboutPush()
 		f.Observed = f.Verdict != action.Allow && f.Lifted == "" && !always && p.observes(f.Layer)
 
 		if opens := f.Verdict == action.Ask && f.Stands() || conditional; opens && f.Effect != nil && !f.Effect.Unknown {
@@ -104,11 +104,16 @@ func isWhatItSeems(part action.Part) bool {
 // sameAsk reports whether an approved ask was by the same rule about the same host.
 func (f finding) sameAsk(approved action.Match) bool {
 	a, b := f.Effect, approved.Effect
+	if f.aboutPush() { // a command does not show its refs
+		return f.Layer == approved.Layer && f.Rule == approved.Rule
+	}
 	if f.Layer != approved.Layer || f.Rule != approved.Rule || a == nil || b == nil || a.Type != action.Net {
 		return false
 	}
 	return pattern.Canonical(a.Host) == pattern.Canonical(b.Host) && (a.Port == b.Port || a.Address() == b.Address())
 }
+
+func (f finding) aboutPush() bool { return f.Effect != nil && f.Effect.Type == action.Push }
 
 // vouches reports whether policyd contains an action, or was told to allow it,
 // and so may have the harness skip its own prompt.

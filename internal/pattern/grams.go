@@ -50,6 +50,9 @@ func NewIndex(rules []*Rule) *Index {
 // required lists, for each way in which the condition can match, the texts that
 // a subject must then contain, joined by NUL.
 func (c *Condition) required() []string {
+	if len(c.Pushes) > 0 {
+		return []string{""}
+	}
 	var ways []string
 	for _, command := range c.Commands {
 		ways = append(ways, strings.Join(command.needles, "\x00"))

@@ -12,7 +12,8 @@ import (
 type Subject struct {
 	tool, command, paths, hosts string
 	// above are the paths of the effects that matter to rules on what is below them.
-	above []action.Effect
+	above  []action.Effect
+	pushes bool
 }
 
 // NewSubject prepares a part of an action that uses tool.
@@ -27,6 +28,7 @@ func NewSubject(tool string, p action.Part, boxed bool) Subject {
 	}
 	var paths, hosts []string
 	for _, e := range p.Effects {
+		s.pushes = s.pushes || e.Type == action.Push
 		if e.Type == action.Net {
 			hosts = append(hosts, e.Host, onlyIf(e.Has("loopback"), "localhost"))
 			continue
@@ -54,6 +56,9 @@ func Candidates(rules []*Rule, s Subject, trees []string) []*Rule {
 }
 
 func (c *Condition) might(s *Subject, trees []string) bool {
+	if len(c.Pushes) > 0 {
+		return s.pushes
+	}
 	if len(c.Tools) > 0 && !slices.ContainsFunc(c.toolNeedles, func(n string) bool { return strings.Contains(s.tool, n) }) {
 		return false
 	}

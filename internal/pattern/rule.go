@@ -36,6 +36,7 @@ type Condition struct {
 	Tools    []string  `json:"tools"`
 	Paths    []Path    `json:"paths"`
 	Hosts    []Host    `json:"hosts"`
+	Pushes   []Push    `json:"pushes,omitempty"`
 	// Loose conditions match when in doubt. They are those that tighten: a deny,
 	// an ask, and an allow's exception.
 	Loose bool `json:"loose"`
@@ -67,6 +68,7 @@ func Compile(file string, r config.Rule, home string) (*Rule, error) {
 func compileCondition(c config.Condition, home string) (out Condition, err error) {
 	out.Commands = parseAll(c.Command, &err, parseCommand)
 	out.Hosts = parseAll(c.Net, &err, parseHost)
+	out.Pushes = parseAll(c.Push, &err, parsePush)
 	out.Paths = append(
 		parseAll(c.Read, &err, func(s string) (Path, error) { return parsePath(s, home, action.Read) }),
 		parseAll(c.Write, &err, func(s string) (Path, error) { return parsePath(s, home, action.Write, action.Delete) })...)
@@ -92,9 +94,9 @@ func parseAll[T any](texts []string, failed *error, parse func(string) (T, error
 
 func summarise(verdict action.Verdict, c config.Condition) string {
 	var keys []string
-	for i, values := range []config.List[string]{c.Command, c.Tool, c.Read, c.Write, c.Net} {
+	for i, values := range []config.List[string]{c.Command, c.Tool, c.Read, c.Write, c.Net, c.Push} {
 		if len(values) > 0 {
-			keys = append(keys, []string{"command", "tool", "read", "write", "net"}[i]+": "+strings.Join(values, " or "))
+			keys = append(keys, []string{"command", "tool", "read", "write", "net", "push"}[i]+": "+strings.Join(values, " or "))
 		}
 	}
 	if c.Outside {

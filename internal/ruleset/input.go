@@ -98,6 +98,10 @@ func summary(p action.Part) []string {
 
 func effectTerm(e action.Effect) *ast.Term {
 	kind, tags, unknown := text("type", string(e.Type)), Item("tags", List(e.Tags)), flag("unknown", e.Unknown)
+	if e.Type == action.Push {
+		return ast.ObjectTerm(kind, tags, unknown, text("host", e.Host), Item("port", number(e.Port)), text("url_path", e.URLPath),
+			text("op", e.Op), text("ref", e.Ref), text("old", e.Old), text("new", e.New))
+	}
 	if e.Type == action.Net {
 		return ast.ObjectTerm(kind, tags, unknown,
 			text("host", e.Host), Item("port", number(e.Port)), text("method", e.Method), text("url_path", e.URLPath))

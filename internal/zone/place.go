@@ -38,7 +38,7 @@ func keyOf(e action.Effect) effectKey { return effectKey{e.String(), e.Op, e.Lin
 
 // place reports false for an effect on something that is not a file, such as /dev/null.
 func (m *Map) place(e action.Effect) (action.Effect, bool) {
-	if e.Type == action.Net {
+	if e.Type == action.Net || e.Type == action.Push {
 		return e, true
 	}
 	if e.IfExists {

@@ -22,6 +22,8 @@ type Workspace struct {
 	GitDirs []string `json:"git_dirs,omitempty"`
 	// Remotes are the URLs of the repository's remotes when the session began.
 	Remotes []Remote `json:"remotes,omitempty"`
+	// GitNames are the paths that git's settings name to run or obey, such as core.hooksPath.
+	GitNames []string `json:"-"`
 }
 
 // FindWorkspace returns the workspace of a session that begins in dir.
@@ -32,7 +34,7 @@ func FindWorkspace(dir, home string) Workspace {
 	}
 	for top := dir; canBeWorkspace(top, home); top = filepath.Dir(top) {
 		if git := commonGitDir(top); git != "" {
-			w := Workspace{Root: top, GitDirs: []string{git}, Remotes: readRemotes(git)}
+			w := Workspace{Root: top, GitDirs: []string{git}, Remotes: readRemotes(git, home)}
 			return w.Refreshed(home)
 		}
 	}
@@ -65,6 +67,7 @@ func (w Workspace) Refreshed(home string) Workspace {
 			}
 		}
 	}
+	w.GitNames = w.namedByGit(home)
 	return w
 }
 

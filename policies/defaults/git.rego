@@ -36,6 +36,19 @@ ask contains {
 	not only_looks
 }
 
+# On the wire it has the command's id, so that approving the command answers both.
+ask contains {
+	"id": "git-force-push",
+	"effect": i,
+	"reason": sprintf("This push would %s %s on the remote, which needs a person's approval.", [verb, effect.ref]),
+	"instead": "Run `git push --delete` or `git push --force` as a command of its own, so that the user is asked.",
+} if {
+	"push" in input.has
+	some i, effect in input.effects
+	effect.type == "push"
+	verb := ref_loss(effect)
+}
+
 ask contains {
 	"id": "git-settings",
 	"outside": true,
@@ -146,6 +159,13 @@ loses_history if {
 rewrites_remote if has_any({"--force", "--force-with-lease", "--mirror", "--delete", "--prune"})
 
 rewrites_remote if fits_any([`+[+:].+`])
+
+ref_loss(effect) := "delete" if effect.op == "delete"
+
+ref_loss(effect) := "move" if {
+	effect.op == "update"
+	startswith(effect.ref, "refs/tags/")
+}
 
 names_program(key, value) if {
 	not value in {"true", "false", "cat"}

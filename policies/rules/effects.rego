@@ -18,6 +18,13 @@ effect_matches(condition, effect) if {
 	url_path_matches(pattern.path, effect.url_path)
 }
 
+effect_matches(condition, effect) if {
+	effect.type == "push"
+	some pattern in condition.pushes
+	effect.op in pattern.ops
+	regex.match(pattern.ref, effect.ref)
+}
+
 # Only what tightens may go by a symlink's name, or by the directory that leads an unknown path.
 names(effect, true) := [effect.path, effect.link]
 

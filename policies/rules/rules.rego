@@ -97,6 +97,7 @@ excepted(rule, -1) if {
 reached(condition) := {-1} if {
 	condition.paths == []
 	condition.hosts == []
+	not condition.pushes
 	applies(condition)
 } else := {i | some i, effect in input.effects; effect_matches(condition, effect)} if {
 	applies(condition)

@@ -59,19 +59,28 @@ func (e Environ) Find(program string) (string, error) {
 	return "", fmt.Errorf("%s is not on the daemon's PATH outside projects and the temp directory; give its full path", program)
 }
 
-// Output runs argv in the root directory, where no project's settings apply,
-// and returns its standard output. Standard error is dropped: it may hold a secret.
-func (e Environ) Output(ctx context.Context, argv ...string) ([]byte, error) {
+// Command prepares argv to run in the root directory, where no project's settings apply.
+func (e Environ) Command(ctx context.Context, argv ...string) (*exec.Cmd, error) {
 	path, err := e.Find(argv[0])
 	if err != nil {
 		return nil, err
 	}
-	var out cappedBuffer
 	cmd := exec.CommandContext(ctx, path, argv[1:]...)
 	cmd.Dir = "/"
 	cmd.Env = append(slices.Clone(e), "PATH="+strings.Join(e.trustedPath(), ":"))
-	cmd.Stdout = &out
 	cmd.WaitDelay = time.Second
+	return cmd, nil
+}
+
+// Output runs argv as Command does, and returns its standard output.
+// Standard error is dropped: it may hold a secret.
+func (e Environ) Output(ctx context.Context, argv ...string) ([]byte, error) {
+	cmd, err := e.Command(ctx, argv...)
+	if err != nil {
+		return nil, err
+	}
+	var out cappedBuffer
+	cmd.Stdout = &out
 	err = cmd.Run()
 	switch {
 	case out.over:

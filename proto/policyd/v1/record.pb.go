@@ -669,9 +669,10 @@ func (x *Command) GetTraits() []string {
 // One thing that an action does to a path or a host.
 type Effect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// read, write, delete or net.
+	// read, write, delete, net or push.
 	Type string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	// A special way of writing or deleting: mode, owner, create, move or format.
+	// For a push: create, update or delete.
 	Op string `protobuf:"bytes,2,opt,name=op,proto3" json:"op,omitempty"`
 	// Absolute, with symlinks resolved.
 	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
@@ -693,7 +694,11 @@ type Effect struct {
 	// Without the query.
 	UrlPath string `protobuf:"bytes,13,opt,name=url_path,json=urlPath,proto3" json:"url_path,omitempty"`
 	// The path as it was named, when a symlink led from there to `path`.
-	Link          string `protobuf:"bytes,14,opt,name=link,proto3" json:"link,omitempty"`
+	Link string `protobuf:"bytes,14,opt,name=link,proto3" json:"link,omitempty"`
+	// The full name of the ref that a push moves from the object `old` to `new`.
+	Ref           string `protobuf:"bytes,15,opt,name=ref,proto3" json:"ref,omitempty"`
+	Old           string `protobuf:"bytes,16,opt,name=old,proto3" json:"old,omitempty"`
+	New           string `protobuf:"bytes,17,opt,name=new,proto3" json:"new,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,6 +827,27 @@ func (x *Effect) GetUrlPath() string {
 func (x *Effect) GetLink() string {
 	if x != nil {
 		return x.Link
+	}
+	return ""
+}
+
+func (x *Effect) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *Effect) GetOld() string {
+	if x != nil {
+		return x.Old
+	}
+	return ""
+}
+
+func (x *Effect) GetNew() string {
+	if x != nil {
+		return x.New
 	}
 	return ""
 }
@@ -1013,7 +1039,7 @@ const file_policyd_v1_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.ListValueR\x05value:\x028\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfd\x02\n" +
 	"\x06Effect\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02op\x18\x02 \x01(\tR\x02op\x12\x12\n" +
@@ -1029,7 +1055,10 @@ const file_policyd_v1_record_proto_rawDesc = "" +
 	"\x04port\x18\v \x01(\x05R\x04port\x12\x16\n" +
 	"\x06method\x18\f \x01(\tR\x06method\x12\x19\n" +
 	"\burl_path\x18\r \x01(\tR\aurlPath\x12\x12\n" +
-	"\x04link\x18\x0e \x01(\tR\x04link\"\xdd\x01\n" +
+	"\x04link\x18\x0e \x01(\tR\x04link\x12\x10\n" +
+	"\x03ref\x18\x0f \x01(\tR\x03ref\x12\x10\n" +
+	"\x03old\x18\x10 \x01(\tR\x03old\x12\x10\n" +
+	"\x03new\x18\x11 \x01(\tR\x03new\"\xdd\x01\n" +
 	"\x05Match\x12\x18\n" +
 	"\averdict\x18\x01 \x01(\tR\averdict\x12\x14\n" +
 	"\x05layer\x18\x02 \x01(\tR\x05layer\x12\x12\n" +

@@ -151,7 +151,7 @@ func (d *daemon) assemble() (err error) {
 	d.boxes = omnibox.NewPool(omnibox.Options{Hook: d.Site.Hook, RunDir: own.Home + "/run/boxes", Path: os.Getenv("PATH"), Undone: d.undone})
 	d.proxy = egressproxy.New(egressproxy.Options{
 		Dir: d.Home.State() + "/proxy", BundleDir: d.bundleDir(), Environ: environ, Log: d.Log,
-		Judge: judge{d}, Settings: d.proxySettings, HostPort: d.opensHostPort, Observe: d.machine.Registry.Observe, Registry: d.machine.Registry.Configured,
+		Judge: judge{d}, Settings: d.proxySettings, Remotes: d.remotes, HostPort: d.opensHostPort, Observe: d.machine.Registry.Observe, Registry: d.machine.Registry.Configured,
 	})
 	d.event(&audit.Record{Kind: audit.KindDaemon, Detail: "started, version " + d.Version})
 	d.engine = engine.New(engine.Options{Home: d.Home, Managed: home.Managed(), UserHome: d.machine.Home(), Loaded: d.loaded, Log: d.Log})

@@ -34,6 +34,7 @@ func (d *daemon) frame(a action.Action, origin string) (ruling, error) {
 	r := ruling{policy: d.engine.Policy(workspace.Root)}
 	r.question = d.machine.Question(r.policy, workspace)
 	r.question.Action = a
+	r.question.Zones.Guarded = d.guardedScripts(workspace.Root, origin)
 	err = d.view(func(tx *audit.Tx) (err error) {
 		r.question.Session, err = budget.Load(tx, a.Session)
 		return err
@@ -103,6 +104,9 @@ func (d *daemon) approved(r ruling) action.Decision {
 	})
 	if err != nil {
 		return d.unrecorded(err)
+	}
+	if a.Kind != action.KindCommand {
+		d.boxes.Accept(a.Session, r.Widens)
 	}
 	r.Verdict = action.Allow
 	return r.Decision

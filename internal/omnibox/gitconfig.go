@@ -2,9 +2,12 @@ package omnibox
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/policyd/policyd/internal/zone"
 )
 
 // harmlessKey matches the git settings that name no program, no other settings
@@ -41,7 +44,14 @@ var remoteHelper = regexp.MustCompile(`^[\w+.-]+::`)
 // siftGitConfig compares two versions of a git config file. If anything but
 // harmless settings changed, it names those keys and returns a file that has
 // the new harmless settings and the old others.
-func (p *Pool) siftGitConfig(before, after string) (kept string, undone []string, err error) {
+func (p *Pool) siftGitConfig(git, before, after string) (kept string, undone []string, err error) {
+	harmless := func(entry string) bool {
+		// A submodule's names the work tree that points back at it.
+		if tree, ok := strings.CutPrefix(entry, "core.worktree\n"); ok && !filepath.IsAbs(tree) {
+			return zone.GitDirOf(zone.Resolve(git+"/"+tree)) == git
+		}
+		return harmless(entry)
+	}
 	var lists [2][]string
 	for i, text := range []string{before, after} {
 		// Only git knows exactly how git reads the file.

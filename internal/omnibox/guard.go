@@ -27,6 +27,9 @@ func (s *spec) guardAll(z *zone.Map, past *past) {
 			gitDirs = append(gitDirs, tree+"/.git") // the command may run git init
 		}
 	}
+	for _, g := range z.Named() {
+		s.guard(&watch{path: g.Path, tree: z.Workspace.Holding(g.Path)}, slices.Contains(past.Guards, g.Path))
+	}
 	for i := 0; i < len(gitDirs); i++ {
 		for _, name := range zone.GitGuards {
 			// Git saves its settings by renaming a new file over the old.
@@ -38,8 +41,10 @@ func (s *spec) guardAll(z *zone.Map, past *past) {
 		for _, linked := range innerGitDirs(gitDirs[i] + "/worktrees") {
 			s.guard(&watch{path: linked + "/config.worktree", gitConfig: true, mayGo: true}, true)
 			s.guard(&watch{path: linked + "/commondir", mayGo: true}, true)
+			s.gitDirs = append(s.gitDirs, linked)
 		}
 	}
+	s.gitDirs = append(s.gitDirs, gitDirs...)
 	for _, path := range s.unwritten {
 		s.watchLinks(path)
 		if target := zone.Resolve(path); !exists(target) {

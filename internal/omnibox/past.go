@@ -31,9 +31,12 @@ type past struct {
 var objectID = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
 
 // readPast reads git's files, since running git would cost each session its time.
-func readPast(ws zone.Workspace) *past {
-	p := &past{}
-	for _, git := range ws.GitDirs {
+func readPast(z *zone.Map) *past {
+	p, ws := &past{}, z.Workspace
+	gitDirs := slices.Clone(ws.GitDirs)
+	for i := 0; i < len(gitDirs); i++ {
+		git := gitDirs[i]
+		gitDirs = append(gitDirs, innerGitDirs(git+"/modules")...)
 		files := []string{git + "/HEAD"}
 		_ = filepath.WalkDir(git+"/refs", func(path string, d fs.DirEntry, err error) error {
 			if err == nil && d.Type().IsRegular() {
@@ -50,28 +53,25 @@ func readPast(ws zone.Workspace) *past {
 		}
 	}
 	for _, tree := range ws.Trees {
-		p.readIndex(tree)
+		p.readIndex(tree, z.Named())
 	}
 	return p
 }
 
 // readIndex looks for guarded files' names in a tree's index. Version 4
 // abbreviates names; a guard that is missed there is read-only.
-func (p *past) readIndex(tree string) {
+func (p *past) readIndex(tree string, named []zone.Guard) {
 	var index []byte
-	for _, g := range zone.ProjectGuards {
-		w := &watch{path: filepath.Join(tree, g.Path), root: tree, open: g.Open}
-		if !w.record() || len(w.before) == 0 {
+	for _, g := range slices.Concat(zone.ProjectGuards, named) {
+		w := &watch{path: g.Path, root: tree, open: g.Open}
+		if !filepath.IsAbs(w.path) {
+			w.path = filepath.Join(tree, g.Path)
+		}
+		if !zone.Within(w.path, tree) || !w.record() || len(w.before) == 0 {
 			continue
 		}
 		if index == nil {
-			git := tree + "/.git"
-			if linked, ok := strings.CutPrefix(strings.TrimSpace(string(readPlain(git))), "gitdir: "); ok && filepath.IsAbs(linked) {
-				git = linked
-			} else if ok {
-				git = filepath.Join(tree, linked)
-			}
-			index = readPlain(git + "/index")
+			index = readPlain(zone.GitDirOf(tree) + "/index")
 		}
 		for path := range w.before {
 			// An entry's name follows the low byte of its length.
@@ -107,11 +107,17 @@ func readPlain(name string) []byte {
 
 // notFromPast drops from changed the files that are now as they were in the
 // newest commits, older than the session, from which HEAD descends.
-func (r *repair) notFromPast(tree string, changed []string, now map[string]file) []string {
+func (r *repair) notFromPast(w *watch, changed []string, now map[string]file) []string {
+	tree, guard := w.tree, w.path[len(w.tree)+1:]
 	if len(r.past.Tips) == 0 {
 		return changed
 	}
-	bases, err := r.pool.git(tree, "", append([]string{"merge-base", "--all", "HEAD"}, r.past.Tips...)...)
+	// A submodule has only some of the commits.
+	tips, err := r.pool.git(tree, strings.Join(r.past.Tips, "\n")+"\n", "rev-list", "--no-walk", "--ignore-missing", "--stdin")
+	if err != nil {
+		return changed
+	}
+	bases, err := r.pool.git(tree, "", append([]string{"merge-base", "--all", "HEAD"}, strings.Fields(tips)...)...)
 	if err != nil {
 		return changed
 	}
@@ -119,8 +125,7 @@ func (r *repair) notFromPast(tree string, changed []string, now map[string]file)
 		if len(changed) == 0 {
 			break
 		}
-		guard, _, _ := strings.Cut(changed[0][len(tree)+1:], "/")
-		listing, err := r.pool.git(tree, "", "ls-tree", "-r", "-z", base, "--", guard)
+		listing, err := r.pool.git(tree, "", "--literal-pathspecs", "ls-tree", "-r", "-z", base, "--", guard)
 		if err != nil {
 			continue
 		}
@@ -128,7 +133,7 @@ func (r *repair) notFromPast(tree string, changed []string, now map[string]file)
 			entry := "\t" + path[len(tree)+1:] + "\x00"
 			f, present := now[path]
 			if !present {
-				return !strings.Contains(listing, entry) && slices.Contains(r.past.Files, path)
+				return !strings.Contains(listing, entry) && (w.mayGo || slices.Contains(r.past.Files, path))
 			}
 			if f.unread || !strings.Contains(listing, f.treeEntry(len(base))+entry) {
 				return false

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/policyd/policyd/internal/zone"
 )
 
 // repair puts one command's watched paths back. It runs outside the box on files
@@ -19,6 +21,8 @@ type repair struct {
 	session *session
 	past    *past
 	watches []*watch
+	layout  *layout
+	file    string // where it is stored
 	lifted  []string
 	since   int // how many of the session's restorations precede the command
 
@@ -29,17 +33,28 @@ type repair struct {
 // restoration is a file as a repair left it. A command that was running at the
 // time may have recorded what another had planted, and must not bring that back.
 type restoration struct {
-	watch, path string
-	file        file
-	present     bool
+	path    string
+	file    file
+	present bool
 }
 
 func (r *repair) run() []string {
-	r.session.mu.Lock()
-	defer r.session.mu.Unlock()
+	r.lines, r.aside = nil, ""
+	known := len(r.watches)
+	// What vanished with its directory is forgotten only once it has been looked for elsewhere.
+	r.checkAll(r.watches)
+	if r.discover() {
+		r.checkAll(r.watches[known:])
+	}
+	r.watches = slices.DeleteFunc(r.watches, func(w *watch) bool { return w.mayGo && !exists(filepath.Dir(w.path)) })
+	r.since = len(r.session.restored)
+	return r.lines
+}
+
+func (r *repair) checkAll(watches []*watch) {
 	// Git's settings come first, since checking the rest may run git.
 	for _, gitConfig := range []bool{true, false} {
-		for _, w := range r.watches {
+		for _, w := range watches {
 			if w.gitConfig != gitConfig {
 				continue
 			}
@@ -48,7 +63,6 @@ func (r *repair) run() []string {
 			}
 		}
 	}
-	return r.lines
 }
 
 func (r *repair) say(format string, args ...any) {
@@ -57,10 +71,8 @@ func (r *repair) say(format string, args ...any) {
 
 func (r *repair) check(w *watch) error {
 	for _, done := range r.session.restored[r.since:] {
-		if done.watch == w.path && done.present {
-			w.before[done.path] = done.file
-		} else if done.watch == w.path {
-			delete(w.before, done.path)
+		if zone.Within(done.path, w.path) && !slices.ContainsFunc(w.open, func(open string) bool { return zone.Within(done.path, w.path+"/"+open) }) {
+			w.settle(done.path, done.file, done.present)
 		}
 	}
 	if _, err := os.Lstat(w.path); len(w.before) == 0 && os.IsNotExist(err) || w.mayGo && !exists(filepath.Dir(w.path)) {
@@ -93,15 +105,25 @@ func (r *repair) check(w *watch) error {
 	})
 	for _, path := range slices.Concat(slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(w.before))) {
 		old, was := w.before[path]
-		if f, is := now[path]; (f != old || is != was) && !slices.Contains(changed, path) && (w.firm || !withinAny(path, r.lifted)) {
+		if f, is := now[path]; (f != old || is != was) && !slices.Contains(changed, path) {
 			changed = append(changed, path)
 		}
 	}
+	differing := slices.Clone(changed)
+	changed = slices.DeleteFunc(changed, func(path string) bool {
+		return !w.firm && withinAny(path, r.lifted) || w.discovered && r.copied(w, path, now[path])
+	})
 	if !complete {
 		err = errors.New("it is too large or cannot be read")
 	}
 	if w.tree != "" && len(changed) > 0 {
-		changed = r.notFromPast(w.tree, changed, now)
+		changed = r.notFromPast(w, changed, now)
+	}
+	// What stands is what a later check compares with.
+	for _, path := range differing {
+		if f, present := now[path]; !slices.Contains(changed, path) {
+			w.settle(path, f, present)
+		}
 	}
 	// What is there goes first, to make room for what comes back.
 	pruned := false
@@ -128,7 +150,8 @@ func (r *repair) undo(root *os.Root, w *watch, path string, now map[string]file)
 	have, present := now[path]
 	what := fmt.Sprintf("the change to %q", path)
 	if w.gitConfig && path == w.path && present && have.mode.IsRegular() && !have.unread {
-		if kept, undone, err := r.pool.siftGitConfig(want.data, have.data); err == nil && len(undone) == 0 {
+		if kept, undone, err := r.pool.siftGitConfig(filepath.Dir(path), want.data, have.data); err == nil && len(undone) == 0 {
+			w.settle(path, have, true)
 			return nil
 		} else if err == nil {
 			want, wanted = file{mode: max(want.mode, 0o600), data: kept}, true
@@ -146,15 +169,16 @@ func (r *repair) undo(root *os.Root, w *watch, path string, now map[string]file)
 		if err != nil {
 			return err
 		}
-		saved = fmt.Sprintf(" The command's version is kept at %q.", to)
+		saved = fmt.Sprintf(" The changed version is kept at %q.", to)
 	}
 	if wanted {
 		if err := restore(root, w.rel(path), want); err != nil {
 			return err
 		}
 	}
-	r.session.restored = append(r.session.restored, restoration{w.path, path, want, wanted})
-	r.say("policyd undid %s: that path is protected, and the box may not change it.%s Ask the user to make or approve the change.", what, saved)
+	r.session.restored = append(r.session.restored, restoration{path, want, wanted})
+	w.settle(path, want, wanted)
+	r.say("policyd undid %s: that path is protected, and the box may not change it.%s Tell the user: they can make or approve the change, or put it back if it was theirs.", what, saved)
 	return nil
 }
 

@@ -26,6 +26,12 @@ type grant struct {
 	Path   string `json:"path"` // without symlinks
 	Access access `json:"access"`
 	Why    string `json:"-"`
+	// spared are the paths that a limit leaves alone.
+	spared []string
+}
+
+func (g grant) covers(path string) bool {
+	return zone.Within(path, g.Path) && !withinAny(path, g.spared)
 }
 
 // spec is what a box allows, in terms that any back end can carry out.
@@ -47,9 +53,14 @@ type spec struct {
 	links map[string]string
 	// watches are checked after the command.
 	watches []*watch
+	// gitDirs are those of the work trees, their submodules and linked worktrees.
+	gitDirs []string
+	layout  *layout
 }
 
-func (s *spec) set(path string, a access, why string) { s.defaults[path] = grant{path, a, why} }
+func (s *spec) set(path string, a access, why string) {
+	s.defaults[path] = grant{Path: path, Access: a, Why: why}
+}
 
 // at returns what holds for a path without symlinks.
 func (s *spec) at(path string) grant {
@@ -58,7 +69,7 @@ func (s *spec) at(path string) grant {
 		dir = filepath.Dir(dir)
 	}
 	for _, limit := range s.limits {
-		if limit.Access < g.Access && zone.Within(path, limit.Path) {
+		if limit.Access < g.Access && limit.covers(path) {
 			g = limit
 		}
 	}
@@ -73,7 +84,7 @@ func (s *spec) at(path string) grant {
 func (s *spec) grants() []grant {
 	paths := slices.Concat(slices.Collect(maps.Keys(s.defaults)), s.shown, s.pinned)
 	for _, limit := range s.limits {
-		paths = append(paths, limit.Path)
+		paths = append(append(paths, limit.Path), limit.spared...)
 	}
 	slices.Sort(paths)
 	var grants []grant

@@ -54,8 +54,18 @@ func (p *Pool) specify(ctx context.Context, job Job, past *past) (*spec, error) 
 			if err != nil {
 				return nil, err
 			}
+			spared, err := p.spared(ctx, rule, job.Spared[rule])
+			if err != nil {
+				return nil, err
+			}
+			first := len(s.limits)
 			for _, path := range paths {
-				kind.apply(path, rule)
+				if !withinAny(path, spared) {
+					kind.apply(path, rule)
+				}
+			}
+			for i := first; i < len(s.limits); i++ {
+				s.limits[i].spared = spared
 			}
 		}
 	}
@@ -73,11 +83,24 @@ func (p *Pool) specify(ctx context.Context, job Job, past *past) (*spec, error) 
 		s.approve(e)
 	}
 	s.guardAll(z, past)
+	s.guardNested(p, z, job.Cwd)
 
 	if cwd := s.at(zone.Resolve(job.Cwd)); cwd.Access == hidden {
 		return nil, fmt.Errorf("the box hides the working directory %q (%s); change to another, or add a rule that allows reading it", job.Cwd, cwd.Why)
 	}
 	return s, nil
+}
+
+// spared lists the exceptions to a denial. A symlink is none: it may lead to what is denied.
+func (p *Pool) spared(ctx context.Context, denial Rule, patterns []string) (paths []string, err error) {
+	for _, pattern := range patterns {
+		matches, err := p.globs.expand(ctx, Rule{Pattern: pattern, Why: denial.Why})
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, slices.DeleteFunc(slices.Clone(matches), func(path string) bool { return zone.Resolve(path) != path })...)
+	}
+	return paths, nil
 }
 
 // base is the box with no policy.
@@ -152,7 +175,7 @@ func (s *spec) limit(path string, a access, why string) {
 	if path == "" {
 		return
 	}
-	s.limits = append(s.limits, grant{zone.Resolve(path), a, why})
+	s.limits = append(s.limits, grant{Path: zone.Resolve(path), Access: a, Why: why})
 	if a == read {
 		s.unwritten = append(s.unwritten, path)
 	}
@@ -185,7 +208,7 @@ func (s *spec) approve(e action.Effect) {
 // other entries as they were.
 func (s *spec) widen(path string, inPlace bool, why string) {
 	for _, limit := range s.limits {
-		if zone.Within(path, limit.Path) {
+		if limit.covers(path) {
 			return
 		}
 	}

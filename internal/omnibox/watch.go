@@ -25,6 +25,8 @@ type watch struct {
 	gitConfig bool     // only some changes are harmful
 	mayGo     bool     // it may vanish with its directory
 	firm      bool     // no approval lifts it
+	// discovered is set for one that was first seen after the command.
+	discovered bool
 
 	before map[string]file // by absolute path
 	dirs   []string        // those that existed
@@ -59,6 +61,13 @@ func (w *watch) record() bool {
 		size += len(f.data)
 		return !f.unread && len(w.before) <= maxWatchedFiles && size <= maxWatchedBytes
 	})
+}
+
+// settle records how one file now stands.
+func (w *watch) settle(path string, f file, present bool) {
+	if delete(w.before, path); present {
+		w.before[path] = f
+	}
 }
 
 // walk visits path and what is guarded below it, parents first, until visit

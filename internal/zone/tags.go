@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func (m *Map) Tags(p string) []string {
 	add(TagSecret, m.isSecret(p))
 	add(TagHoldsSecrets, m.holdsSecrets(p))
 	add(TagGitDir, m.isRepository(p))
-	add(m.guardTag(p), true)
+	add(cmp.Or(m.guardTag(p), m.namedTag(p)), true)
 	return tags
 }
 

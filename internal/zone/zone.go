@@ -19,7 +19,9 @@ type Map struct {
 	Temp []string // the temp directories, the user's own first
 	Own  Own
 	// Secrets are files that hold secrets besides those in the tables: credentials' sources.
-	Secrets   []string
+	Secrets []string
+	// Guarded are the scripts that a harness's hooks and servers run outside the box, as they name them.
+	Guarded   []string
 	Workspace Workspace
 }
 

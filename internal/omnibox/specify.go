@@ -144,6 +144,13 @@ func (s *spec) base(z *zone.Map, path []string) {
 			s.reveal(tool, "a toolchain or its settings")
 		}
 	}
+	for _, name := range caches {
+		// A tool's first download would have to make its cache, in a directory that is read-only.
+		top, _, _ := strings.Cut(name, "/")
+		if cache := filepath.Join(z.Home, name); present[top] && s.at(cache).Access == read && !exists(cache) && zone.Resolve(cache) == cache {
+			_ = os.MkdirAll(cache, 0o755) // if not, the tool reports it
+		}
+	}
 	for _, cache := range inHome(caches) {
 		if cache, ok := s.follow(cache); ok && !slices.ContainsFunc(path, func(dir string) bool { return zone.Within(dir, cache) }) {
 			s.set(cache, write, "a tool's cache")

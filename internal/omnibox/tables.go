@@ -17,7 +17,8 @@ var visible = []string{
 	".editorconfig", ".inputrc", ".terminfo", ".tool-versions",
 }
 
-// caches are the directories below home that a box may write, where they exist.
+// caches are the directories below home that a box may write. One that is missing
+// is made, if its tool's directory is there.
 var caches = []string{
 	".cache/go-build", "go/pkg", ".npm/_cacache", ".cache/yarn", ".cache/node-gyp", ".cache/pnpm", ".local/share/pnpm/store",
 	".bun/install/cache", ".cache/deno", ".cache/pip", ".cache/uv", ".cargo/registry", ".cargo/git", ".m2/repository",

@@ -49,7 +49,7 @@ func main() {
 	root.PersistentFlags().StringVar(&a.homeFlag, "home", "", "policyd's home `DIR` (default $POLICYD_HOME, or ~/.policyd)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print reports as JSON")
 	root.AddCommand(
-		installCommand(a), uninstallCommand(a), serveCommand(a), stopCommand(a), statusCommand(a),
+		installCommand(a), uninstallCommand(a), serveCommand(a), stopCommand(a), statusCommand(a), doctorCommand(a),
 		checkCommand(a), policyCommand(a), runCommand(a), logCommand(a), budgetCommand(a),
 	)
 	err := root.ExecuteContext(context.Background())

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policyd/policyd/internal/api"
 	"github.com/policyd/policyd/internal/wire"
 )
 
@@ -14,14 +15,7 @@ func statusCommand(a *app) *cobra.Command {
 		Short: "Show the daemon, the policy in force and any fault in it",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := a.client(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer client.Close()
-			ctx, cancel := context.WithTimeout(cmd.Context(), wire.Deadline)
-			defer cancel()
-			status, err := client.Status(ctx)
+			status, err := a.daemonStatus(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -31,4 +25,15 @@ func statusCommand(a *app) *cobra.Command {
 			return status.Write(a.out)
 		},
 	}
+}
+
+func (a *app) daemonStatus(ctx context.Context) (api.Status, error) {
+	client, err := a.client(ctx)
+	if err != nil {
+		return api.Status{}, err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, wire.Deadline)
+	defer cancel()
+	return client.Status(ctx)
 }

@@ -34,7 +34,9 @@ func (d *daemon) frame(a action.Action, origin string) (ruling, error) {
 	r := ruling{policy: d.engine.Policy(workspace.Root)}
 	r.question = d.machine.Question(r.policy, workspace)
 	r.question.Action = a
-	r.question.Zones.Guarded = d.guardedScripts(workspace.Root, origin)
+	if a.Kind != action.KindRequest {
+		r.question.Zones.Guarded = d.guardedScripts(workspace.Root, origin)
+	}
 	err = d.view(func(tx *audit.Tx) (err error) {
 		r.question.Session, err = budget.Load(tx, a.Session)
 		return err

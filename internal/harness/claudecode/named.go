@@ -97,7 +97,7 @@ func (s session) scriptsIn(text string) (scripts []string) {
 // scriptOf picks the program out of a command, and the file that a runner is given.
 func (s session) scriptOf(words []string) (scripts []string) {
 	for i, word := range words {
-		path := absolute(word, s.project, s.site.UserHome)
+		path := filepath.Clean(absolute(word, s.project, s.site.UserHome))
 		info, err := os.Stat(path)
 		isPath := strings.Contains(word, "/") && !strings.ContainsAny(word, "@:=*")
 		switch {

@@ -109,7 +109,7 @@ type judge struct{ *daemon }
 
 // rule decides a request, and returns the command that made it if that is known.
 func (j judge) rule(ctx context.Context, req egressproxy.Request) (ruling, *command, error) {
-	a := action.Action{Kind: action.KindRequest, Session: req.Session, Tool: "proxy", Effects: []action.Effect{req.Effect}}
+	a := action.Action{Kind: action.KindRequest, Session: req.Session, Tool: "proxy", Effects: append([]action.Effect{req.Effect}, req.Pushes...)}
 	cmd := j.running.find(req.Session, req.Token)
 	if cmd != nil {
 		from := cmd.question.Action
@@ -120,7 +120,7 @@ func (j judge) rule(ctx context.Context, req egressproxy.Request) (ruling, *comm
 		return r, nil, err
 	}
 	if cmd != nil {
-		r.question.Approved = cmd.asks()
+		r.question.Approved = append(cmd.asks(), cmd.excused()...)
 		// A rule that allows a host for one command was met at the hook.
 		for _, m := range cmd.Matches {
 			if m.Verdict == action.Ask && m.Lifted != "" && m.Effect != nil && slices.ContainsFunc(cmd.Widens, sameAs(*m.Effect)) {

@@ -10,20 +10,24 @@ import (
 	"sync"
 
 	"github.com/policyd/policyd/internal/credential"
+	"github.com/policyd/policyd/internal/gitremote"
 )
 
 // forward judges one request and, if it is allowed, sends it and streams the reply.
 func (g *gate) forward(w http.ResponseWriter, r *http.Request, via *tunnel) {
 	token := commandToken(r)
 	if via != nil {
-		token = via.token
+		token = cmp.Or(via.token, token)
 	}
 	scheme, to, err := locate(r, via)
 	req := g.request(token, r.Method, to, cmp.Or(r.URL.Path, "/"))
 	scrubber := credential.NewScrubber()
+	var git gitRequest
 	stop := func(w http.ResponseWriter, r *http.Request, err error) {
 		status, line := g.stopped(r.Context(), req, err)
-		http.Error(w, scrubber.String(line), status)
+		if line = scrubber.String(line); !errors.As(err, new(denial)) || !gitremote.Refuse(w, r, git.push, line) {
+			http.Error(w, line, status)
+		}
 	}
 	if err = cmp.Or(err, checkPlain(r)); err != nil {
 		stop(w, r, err)
@@ -39,6 +43,9 @@ func (g *gate) forward(w http.ResponseWriter, r *http.Request, via *tunnel) {
 		req.Credentials, err = g.wanted(covering, r.Header)
 	}
 	if err == nil {
+		git, err = g.readGit(r, scheme, &req, &settings)
+	}
+	if err == nil {
 		err = g.admit(r.Context(), req, settings)
 	}
 	if err != nil {
@@ -48,13 +55,13 @@ func (g *gate) forward(w http.ResponseWriter, r *http.Request, via *tunnel) {
 	ctx, done := g.track(r.Context(), req)
 	defer done()
 	r = r.Clone(ctx)
-	route, routeErr := g.route(g.session, settings)
+	route, routeErr := g.route(g.routes(git), settings)
 	secrets, err := g.inject(covering, req.Credentials, r.Header)
 	if err = cmp.Or(routeErr, err); err != nil {
 		stop(w, r, err)
 		return
 	}
-	if len(secrets) > 0 {
+	if secrets = append(secrets, git.signIn(r.Header)...); len(secrets) > 0 {
 		scrubber = credential.NewScrubber(secrets...)
 		askForPlainReply(r.Header)
 		w = scrubbedWriter{w, scrubber}
@@ -80,6 +87,9 @@ func (g *gate) forward(w http.ResponseWriter, r *http.Request, via *tunnel) {
 		ModifyResponse: func(reply *http.Response) error {
 			if reply.StatusCode == http.StatusSwitchingProtocols && r.Header.Get("Upgrade") == "" {
 				return errors.New("the server switched protocols unasked")
+			}
+			if git.isRemote && reply.StatusCode == http.StatusUnauthorized {
+				g.git.logins.Forget(git.remote)
 			}
 			if len(reply.Trailer) > 0 { // HTTP/2 allows both; HTTP/1 needs chunks for trailers
 				reply.Header.Del("Content-Length")

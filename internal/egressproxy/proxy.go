@@ -18,6 +18,7 @@ import (
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/credential"
+	"github.com/policyd/policyd/internal/zone"
 )
 
 const (
@@ -42,6 +43,8 @@ type Options struct {
 	// HostPort, if set, says whether a rule names a port of the host's loopback,
 	// which then needs no AllowPrivate. Each request is judged all the same.
 	HostPort func(session string, port int) bool
+	// Remotes, if set, returns the git remotes that a session began with.
+	Remotes func(session string) []zone.Remote
 	// Observe, if set, sees each reply before the client does. It may wrap the body.
 	Observe func(action.Effect, *http.Response)
 	// Registry, if set, says whether the user's own tool settings name host:port as a
@@ -64,6 +67,8 @@ type Request struct {
 	Token string
 	// Effect's URLPath is percent-decoded, and has no query.
 	Effect action.Effect
+	// Pushes are the ref updates of a git push.
+	Pushes []action.Effect
 	// Credentials names those that would be injected.
 	Credentials []string
 	// Refusal is set when the proxy itself refuses, so that it is recorded; the

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/policyd/policyd/internal/credential"
+	"github.com/policyd/policyd/internal/gitremote/sshlink"
 )
 
 // quiet takes net/http's own reports, which can quote a reply before it is scrubbed.
@@ -26,6 +27,7 @@ type gate struct {
 	*Proxy
 	session *session
 	queue   *connQueue
+	git     gitState
 }
 
 type tunnelKey struct{}
@@ -85,6 +87,8 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	via, _ := r.Context().Value(tunnelKey{}).(*tunnel)
 	if via == nil && r.Method == http.MethodConnect {
 		g.connect(w, r)
+	} else if via == nil && r.RequestURI == sshlink.Path {
+		g.ssh(w, r)
 	} else {
 		g.forward(w, r, via)
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/policyd/policyd/internal/action"
-	"github.com/policyd/policyd/internal/egressproxy/hosttool"
 	"github.com/policyd/policyd/internal/gitremote/pushwire"
 	"github.com/policyd/policyd/internal/gitremote/sshlink"
 	"github.com/policyd/policyd/internal/zone"
@@ -32,8 +31,6 @@ type Box struct {
 	Remotes []zone.Remote
 	// Hook is the path of policyd-hook, and Proxy the proxy's address in the box.
 	Hook, Proxy, Token string
-	// Launching is the caller's environment.
-	Launching hosttool.Environ
 }
 
 // Setup returns the variables that lead the box's git to the daemon, and the
@@ -42,10 +39,11 @@ func (b Box) Setup() (env []string, hostPorts []int) {
 	if slices.ContainsFunc(b.Remotes, func(r zone.Remote) bool { return r.Scheme == "ssh" }) {
 		env = []string{"GIT_SSH_COMMAND=" + quote(b.Hook) + " " + sshlink.Command, "GIT_SSH_VARIANT=ssh", sshlink.Variable + "=" + b.Proxy + " " + b.Token}
 	}
-	var settings []string
+	// An empty value drops the user's own helpers, with which git would try to store the proxy's token.
+	settings := []string{quote("credential.http://" + b.Proxy + ".helper=")}
 	for _, r := range b.Remotes {
 		site := r.Scheme + "://" + net.JoinHostPort(r.Host, strconv.Itoa(r.Port))
-		if r.Scheme == "https" { // the empty value drops the user's own helpers
+		if r.Scheme == "https" {
 			settings = append(settings, quote("credential."+site+".helper="), quote("credential."+site+".helper="+noLogin))
 		}
 		if (r.Scheme == "http" || r.Scheme == "https") && slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, r.Host) && !slices.Contains(hostPorts, r.Port) {
@@ -54,11 +52,8 @@ func (b Box) Setup() (env []string, hostPorts []int) {
 			settings = append(settings, quote("http."+site+".extraHeader=Proxy-Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("policyd:"+b.Token))))
 		}
 	}
-	if len(settings) > 0 {
-		const name = "GIT_CONFIG_PARAMETERS" // where git keeps its -c options
-		env = append(env, name+"="+strings.TrimSpace(b.Launching.Get(name)+" "+strings.Join(settings, " ")))
-	}
-	return env, hostPorts
+	// Git keeps its -c options here. The caller's are dropped, since they often hold a token.
+	return append(env, "GIT_CONFIG_PARAMETERS="+strings.Join(settings, " ")), hostPorts
 }
 
 // quote writes one word as git does for sh.

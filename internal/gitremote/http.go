@@ -3,7 +3,6 @@ package gitremote
 import (
 	"bytes"
 	"compress/gzip"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -61,11 +60,9 @@ func ReadPush(r *http.Request) (pushwire.Push, error) {
 	if err != nil {
 		return push, err
 	}
-	// Git sends an empty list to try its login before a large push.
+	// Git sends an empty list to try its login, and from a shallow clone. What follows one was not judged.
 	if len(push.Updates) == 0 {
-		if _, err := io.ReadFull(body, make([]byte, 1)); err != io.EOF {
-			return push, errors.New("the push cannot be read: it goes on after an empty list of refs")
-		}
+		body, r.ContentLength, r.TransferEncoding = http.NoBody, int64(len(push.Raw)), nil
 	}
 	r.Body = struct {
 		io.Reader

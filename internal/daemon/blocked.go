@@ -54,26 +54,33 @@ func (c *command) blocked(end wire.Ended) string {
 	return "policyd blocked " + plain.Line(what) + "\n"
 }
 
-// pathInText finds a quoted path, a path between colons, and any word with a slash.
+// pathInText finds a quoted path, an absolute one, any word with a slash, and what precedes the error.
 var pathInText = []*regexp.Regexp{
 	regexp.MustCompile("['\"‘`]([^'\"’`]+)['\"’`]"),
 	regexp.MustCompile(`(?:^| )(/[^:]+)(?::|$)`),
 	regexp.MustCompile(`([^\s'"‘’:,()]*/[^\s'"‘’:,()]*)`),
+	regexp.MustCompile(`(?:^|: )([^:]+): [^:]*$`),
 }
+
+// shellsPlace is how a shell's errors begin: with the script, which is not what failed.
+var shellsPlace = regexp.MustCompile(`^[^:]+: (line )?\d+: `)
 
 // blockedByBox believes an error in the output only if the box differs from the host there.
 func (c *command) blockedByBox(end wire.Ended) string {
 	unexplained := ""
 	for _, line := range end.Symptoms {
 		symptom, placed := launch.SymptomOf(line), false
+		line = shellsPlace.ReplaceAllString(line, "")
 		for _, finder := range pathInText {
+			if placed {
+				break
+			}
 			for _, match := range finder.FindAllStringSubmatch(line, -1) {
 				path := match[1]
 				if placed = placed || filepath.IsAbs(path); !filepath.IsAbs(path) {
 					path = filepath.Join(c.box.Plan.Cwd, path)
 				}
-				// A shell begins its errors with its own path.
-				if what := c.blockedPath(zone.Resolve(path), symptom == launch.ReadOnly); what != "" && !strings.HasPrefix(line, match[1]+": line ") {
+				if what := c.blockedPath(zone.Resolve(path), symptom == launch.ReadOnly); what != "" {
 					return what
 				}
 			}

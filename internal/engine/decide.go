@@ -59,22 +59,33 @@ func (p Policy) Decide(ctx context.Context, q Question) (d action.Decision) {
 	scene := p.Scene(q)
 	found := p.evaluate(ctx, q, scene, parts)
 	// What cannot work in the box takes the whole line out of it, and rules must see that.
-	if scene.Boxed && q.Action.Kind == action.KindCommand && leavesBox(found) {
+	if scene.Boxed && q.Action.Kind == action.KindCommand && p.leavesBox(q.Zones, found) {
 		scene.Boxed, scene.Outside = false, true
 		found = p.evaluate(ctx, q, scene, parts)
 	}
 	return p.conclude(q, scene, parts, found)
 }
 
-// leavesBox reports whether a finding cannot work in the box. A path that is known
-// only in part can, if a rule allows it, since the rule opens its directory.
-func leavesBox(found []finding) bool {
+// leavesBox reports whether a finding cannot work in the box.
+func (p Policy) leavesBox(zones *zone.Map, found []finding) bool {
 	return slices.ContainsFunc(found, func(f finding) bool {
-		allowed := func(allow finding) bool {
-			return allow.Verdict == action.Allow && allow.Part == f.Part && lifts(allow, f)
+		if f.outside || f.Verdict != action.Ask || f.Effect == nil || p.observes(f.Layer) || !noMountOpens(zones, *f.Effect) {
+			return f.outside
 		}
-		return f.outside && (f.Verdict == action.Allow || f.Effect == nil || !f.Effect.Unknown || !slices.ContainsFunc(found, allowed))
+		return f.Layer != action.LayerDefault || !slices.ContainsFunc(found, func(allow finding) bool {
+			return allow.Verdict == action.Allow && allow.Part == f.Part && lifts(allow, f)
+		})
 	})
+}
+
+// noMountOpens reports whether an effect changes an unknown path that may be read-only
+// in the box. A delete that could reach anything stays in: its variable may be empty.
+func noMountOpens(zones *zone.Map, e action.Effect) bool {
+	under := func(dir string) bool { return zone.Within(e.Path, dir) }
+	if !e.Unknown || slices.ContainsFunc(zones.Workspace.Trees, under) || !under(zones.Home) && slices.ContainsFunc(zones.Temp, under) {
+		return false
+	}
+	return e.Type == action.Write || e.Type == action.Delete && len(e.Path) > 1 && e.Path != zones.Home
 }
 
 // Scene is what the input of each part of a question starts from.

@@ -21,6 +21,12 @@ const (
 	OpEnded = "ended" // take an Ended, as Payload, that the daemon which planned the command did not
 )
 
+// Requests that say what OpRun would do, for a person or as JSON.
+const (
+	OpExplain     = "explain"
+	OpExplainJSON = "explain-json"
+)
+
 // ExitNotRun is the exit status of a command that policyd did not run.
 const ExitNotRun = 126
 

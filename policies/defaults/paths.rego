@@ -46,7 +46,7 @@ ask contains {
 writes_outside contains {
 	"id": "write-outside",
 	"effect": i,
-	"outside": no_mount_opens(effect),
+	"outside": regex.match(`^/(dev|proc)/`, effect.path),
 	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
 	"instead": "Keep to the workspace or a temp directory.",
 } if {
@@ -112,12 +112,6 @@ tagged("git-dir", effect) := {
 } if {
 	effect.type == "delete"
 }
-
-default no_mount_opens(_) := false
-
-no_mount_opens(effect) if effect.unknown
-
-no_mount_opens(effect) if regex.match(`^/(dev|proc)/`, effect.path)
 
 own_notes(effect) if {
 	input.kind == "write"

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -72,13 +71,15 @@ trap 'echo "now $(stty size)"' WINCH; trap 'echo resumed' CONT; trap 'stty -echo
 (trap '' INT; until [ -e go ]; do sleep 0.1; done; echo late && touch survived) &
 echo waiting; while :; do read -rt 0.1; done`)
 		m.Write("piped", "#!/bin/bash\necho piping; read -r line; echo \"piped $line\"")
+		m.Write("polled", "#!/bin/bash\necho polling; read -rt 60 line; echo \"polled $line\"")
 		m.Write("drive", `#!/bin/bash
-set -m; before=$(stty -g); tty > tty
+set -m; before=$(stty -g)
 policyd run --session s -- ./ask
 [ "$before" = "$(stty -g)" ] && echo "stopped cooked"
 fg; echo "exit $?"
 [ "$before" = "$(stty -g)" ] && echo restored
 policyd run -- ./piped | cat
+policyd run -- ./polled | cat
 policyd run -- no-such-program; echo "missing $?"; read -r`)
 		term := m.Terminal("bash", "drive")
 		term.Await("size 80 200")
@@ -97,6 +98,9 @@ policyd run -- no-such-program; echo "missing $?"; read -r`)
 		term.Await("piping")
 		term.Press("hello", "Enter")
 		term.Await("piped hello")
+		term.Await("polling")
+		term.Press("again", "Enter")
+		term.Await("polled again")
 		term.Await("command not found")
 		term.Await("missing 127")
 		m.Write("go", "")
@@ -226,6 +230,7 @@ func TestLivingBlockedLines(t *testing.T) {
 
 func TestLivingApprovals(t *testing.T) {
 	living(t, func(t *testing.T, m *rig.Machine) {
+		m.Configure(`rules: [{ask: {write: ~/notes/**}}]`)
 		claude := m.GuardedClaude()
 		claude.Mode, m.Env["CLAUDE_CODE_SESSION_ID"] = "default", "s"
 		approve := func(command string, outside bool) rig.Result {
@@ -234,7 +239,7 @@ func TestLivingApprovals(t *testing.T) {
 				t.Errorf("%s: want an ask, outside=%v: %v", command, outside, reply)
 			}
 			return m.Run("~/.policyd/bin/claude-code-shell", fmt.Sprintf("source %s 2>/dev/null || true && eval '%s' < /dev/null && pwd -P >| /tmp/claude-%d-cwd",
-				m.Path("~/.claude/shell-snapshots/snapshot-bash-a.sh"), command, os.Getpid()))
+				m.Path("~/.claude/shell-snapshots/snapshot-bash-a.sh"), command, livingScripts.Add(1)))
 		}
 		// No name resolves here, so a request that policy lets through ends in 502.
 		m.Write("fetch", "#!/bin/sh\ncurl -s -o /dev/null -w \"$1=%{http_code} \" http://$1.test/\n")
@@ -247,7 +252,7 @@ func TestLivingApprovals(t *testing.T) {
 		m.Env["PATH"] = m.Path("~/stand-ins") + ":" + m.Env["PATH"]
 		for _, command := range []string{
 			"docker ps", "sudo id", "ssh a.test id", "scp f a.test:", "rsync f a.test:", "git clone git@a.test:r",
-			"tee /dev/ttyUSB9", "tee ~/notes/$RANDOM",
+			"tee /dev/ttyUSB9", "tee ~/notes/$(cat name)", "rm -r ~/old/x/$(cat name)",
 		} {
 			m.Write("~/stand-ins/"+strings.Fields(command)[0], "#!/bin/sh\necho \"box=${POLICYD_BOX:-none}\"\n")
 			approve(command, true).Want(0, "box=none")

@@ -66,6 +66,11 @@ type Box struct {
 	// Inodes are the directories as the daemon saw them. One that a running
 	// process has swapped since then stops the command.
 	Inodes map[string]uint64 `json:"inodes,omitempty"`
+
+	// On macOS, Enter is sandbox-exec's command line, Gate is the session's proxy as
+	// token@host:port, and Caches are the variables that lead to its own caches.
+	Gate   string   `json:"gate,omitempty"`
+	Caches []string `json:"caches,omitempty"`
 }
 
 // Bare is the plan for a command that was approved to run outside the box.

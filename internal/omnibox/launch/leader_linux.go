@@ -20,6 +20,8 @@ func lead(p Plan, digits string) (int, error) {
 		return 0, fmt.Errorf("cannot make a terminal: %w", err)
 	}
 	signals := catchSignals()
+	// The command must stop on these, and would inherit an ignored one. It does not inherit a handler.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGTTIN, unix.SIGTTOU)
 	const client = 2
 	if err := errors.Join(unix.Sendmsg(client, []byte{ready}, unix.UnixRights(master), nil, 0), unix.Close(master)); err != nil {
 		return 0, err

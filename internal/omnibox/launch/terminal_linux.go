@@ -15,6 +15,8 @@ const (
 	suspended = 'z'
 )
 
+const unclaimedAfterMillis = 300
+
 // terminal joins the user's terminal to the box's. Only bytes cross, so nothing in
 // the box can type into the user's, or read it once the command has ended.
 type terminal struct {
@@ -39,6 +41,8 @@ func joinTerminal(s *streams, master, leader, ended int) *terminal {
 		}
 		answer[0] = wantsKeys
 		t.takeKeys()
+	} else if t.keys == 0 {
+		go t.passUnclaimed()
 	}
 	if output, err := unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 0); err == nil {
 		s.tap(output, t.screen, ended)
@@ -51,8 +55,26 @@ func joinTerminal(s *streams, master, leader, ended int) *terminal {
 // interactive reports whether the command gets the keyboard from its start. In a
 // pipeline or a background job that is another's, until the command reads from it.
 func (t *terminal) interactive(digits string) bool {
+	return strings.HasPrefix(digits, "01") && t.foreground()
+}
+
+func (t *terminal) foreground() bool {
 	group, err := unix.IoctlGetInt(t.keys, unix.TIOCGPGRP)
-	return strings.HasPrefix(digits, "01") && (err != nil || group == unix.Getpgrp())
+	return err != nil || group == unix.Getpgrp()
+}
+
+// passUnclaimed gives the command what is typed and nobody else reads. A program
+// that polls before it reads, as Node does, would never ask for the keyboard.
+func (t *terminal) passUnclaimed() {
+	for buf := make([]byte, 4096); !await(t.keys, t.ended)[1]; {
+		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(t.ended), Events: unix.POLLIN}}, unclaimedAfterMillis); n != 0 {
+			continue
+		}
+		if waiting, _ := unix.IoctlGetInt(t.keys, unix.TIOCINQ); waiting > 0 && t.foreground() {
+			n, _ := unix.Read(t.keys, buf)
+			_ = writeAll(t.master, buf[:max(n, 0)])
+		}
+	}
 }
 
 // resize has the kernel signal the command, if the size is new.

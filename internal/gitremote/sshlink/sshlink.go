@@ -22,8 +22,10 @@ const (
 	Command = "git-ssh"
 	// Variable holds the proxy's IPv4 address and port, a space, and the command's token.
 	Variable = "POLICYD_GIT_LINK"
-	// Path is what the link asks the proxy for, and Header carries its arguments.
-	Path, Header = "/git-ssh", "Git-Ssh"
+	// Path is what the link asks the proxy for.
+	Path = "/git-ssh"
+	// Header carries the link's arguments.
+	Header = "Git-Ssh"
 	// Accepted is the proxy's answer. Frames follow it: a kind, a length and the data.
 	Accepted = "HTTP/1.1 200 OK\r\n\r\n"
 	// ExitFailed is ssh's status for a failure of its own.

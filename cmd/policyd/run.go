@@ -14,14 +14,23 @@ import (
 
 func runCommand(a *app) *cobra.Command {
 	req := wire.Request{Op: wire.OpRun}
+	var explain bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- PROGRAM [ARG...]",
 		Short: "Decide a command, then run it in the box",
 		Long: `Decide a command, then run it in the box.
-Exit status: the command's own, or 126 if it was not run.`,
+Exit status: the command's own, or 126 if it was not run.
+
+With --explain, print the verdict and the box, and run, record and charge nothing.
+Exit status: 0 allow, 2 deny, 3 ask.`,
 		Example: "  policyd run -- go test ./...\n  policyd run --session dev -- sh -c 'npm start &'",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Argv = args
+			if explain && a.json {
+				req.Op = wire.OpExplainJSON
+			} else if explain {
+				req.Op = wire.OpExplain
+			}
 			exit, err := a.run(req)
 			if err != nil {
 				fmt.Fprintln(cmd.ErrOrStderr(), "policyd did not run this command:", plain.Lines(err.Error()))
@@ -33,6 +42,7 @@ Exit status: the command's own, or 126 if it was not run.`,
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&req.Session, "session", "", "share one box, budget and workspace with the other commands of session `ID`")
 	cmd.Flags().BoolVar(&req.Outside, "outside", false, "ask to run outside the box")
+	cmd.Flags().BoolVar(&explain, "explain", false, "print its mounts, hosts and credentials in place of running it")
 	return cmd
 }
 

@@ -19,6 +19,7 @@ func (b backend) Evaluate(ctx context.Context, a action.Action, origin string) (
 }
 
 func (b backend) Store() (*audit.Store, error) {
+	b.awaitExits()
 	b.importMissed()
 	return b.openStore()
 }

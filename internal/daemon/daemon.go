@@ -62,6 +62,8 @@ type daemon struct {
 	// deciding is read-locked by each hook connection until it has its answer.
 	deciding   sync.RWMutex
 	boxProblem atomic.Pointer[string]
+	// exiting is read-locked by each exit record until it is committed.
+	exiting sync.RWMutex
 }
 
 // Serve runs the daemon until ctx ends or a client stops it. Commands that are
@@ -165,6 +167,7 @@ func (d *daemon) assemble() (err error) {
 }
 
 func (d *daemon) close() {
+	d.awaitExits()
 	d.engine.Close()
 	d.proxy.Close()
 	d.event(&audit.Record{Kind: audit.KindDaemon, Detail: "stopped"})

@@ -93,6 +93,8 @@ func (d *daemon) answer(ctx context.Context, conn *wire.Conn, req wire.Request) 
 		resp, cmd, err = d.run(ctx, req)
 	case req.Op == wire.OpEnded:
 		resp, err = d.endedLate(req)
+	case req.Op == wire.OpExplain, req.Op == wire.OpExplainJSON:
+		resp = d.explainRun(ctx, req)
 	case adapter == nil:
 		err = fmt.Errorf("policyd knows no harness %q; it knows %s", req.Harness, strings.Join(slices.Sorted(maps.Keys(d.adapters)), ", "))
 	case req.Op == wire.OpShell:

@@ -117,6 +117,8 @@ func (d *daemon) describe(req wire.Request) (action.Action, bool) {
 	switch {
 	case req.Op == wire.OpRun:
 		a.Kind, a.Harness, a.Tool, a.Command, a.Outside = action.KindCommand, "run", "run", shell.Quote(req.Argv), req.Outside
+	case req.Op == wire.OpExplain, req.Op == wire.OpExplainJSON:
+		return a, false
 	case req.Op == wire.OpShell:
 		a.Kind, a.Command = action.KindCommand, string(req.Payload)
 	case adapter != nil:

@@ -99,18 +99,34 @@ func (d *daemon) start(ctx context.Context, cmd *command, script harness.Script,
 }
 
 func (d *daemon) box(ctx context.Context, cmd *command, script harness.Script, req wire.Request) error {
-	session, zones := cmd.question.Action.Session, cmd.question.Zones
+	session := cmd.question.Action.Session
 	cmd.token = rand.Text()
 	proxyEnv, err := d.proxy.Env(session, cmd.token, omnibox.ProxyAddr, req.Env)
 	if err != nil {
 		return err
 	}
+	job := d.job(cmd, script, req)
+	job.SetEnv = append(proxyEnv, job.SetEnv...)
+	d.leadGit(&job, cmd.token, req.Env)
+	if cmd.box, err = d.boxes.Prepare(ctx, job); err != nil {
+		return err
+	}
+	if idle := cmd.policy.Settings().Box.Idle; idle != "" {
+		d.askRelay(session, launch.ControlIdle+" "+idle)
+	}
+	d.running.add(cmd)
+	return d.serveProxy(session)
+}
+
+// job is the box that a command is to get, but for its way to the proxy.
+func (d *daemon) job(cmd *command, script harness.Script, req wire.Request) omnibox.Job {
+	session, zones := cmd.question.Action.Session, cmd.question.Zones
 	settings, boundary := cmd.policy.Settings(), cmd.policy.Boundary(zones)
 	job := omnibox.Job{
 		Session: session, Zones: zones, Cwd: req.Cwd, Argv: script.Argv,
-		Env: withDefaults(req.Env, d.machine.Registry.Env()), KeepEnv: settings.Box.KeepEnv, SetEnv: append(proxyEnv, launch.InsideVariable+"=1"),
+		Env: withDefaults(req.Env, d.machine.Registry.Env()), KeepEnv: settings.Box.KeepEnv, SetEnv: []string{launch.InsideVariable + "=1"},
 		Hidden:   slices.Concat(regions(boundary.Hidden), literals("a credential's source", zones.Secrets...)),
-		ReadOnly: regions(boundary.ReadOnly),
+		ReadOnly: regions(boundary.ReadOnly), Spared: spared(boundary),
 		Writable: slices.Concat(regions(boundary.Writable), literals("the harness's shell", script.Writable...)),
 		Readable: slices.Concat(regions(boundary.Readable), literals("the harness's shell", script.Readable...), literals("the proxy's CA", d.bundleDir())),
 		Approved: cmd.Widens, HostPorts: boundary.HostPorts,
@@ -119,14 +135,7 @@ func (d *daemon) box(ctx context.Context, cmd *command, script harness.Script, r
 		job.Env = slices.DeleteFunc(job.Env, func(pair string) bool { return c.From.Env != "" && strings.HasPrefix(pair, c.From.Env+"=") })
 	}
 	job.HostPorts = append(job.HostPorts, cmd.allowedHostPorts()...)
-	if cmd.box, err = d.boxes.Prepare(ctx, job); err != nil {
-		return err
-	}
-	if idle := settings.Box.Idle; idle != "" {
-		d.askRelay(session, launch.ControlIdle+" "+idle)
-	}
-	d.running.add(cmd)
-	return d.serveProxy(session)
+	return job
 }
 
 // allowedHostPorts are the loopback ports that the command names and that an
@@ -162,7 +171,7 @@ func (d *daemon) finish(cmd *command, end wire.Ended) string {
 			told += "policyd: " + plain.Line(strings.TrimPrefix(repair, "policyd: ")) + "\n"
 		}
 	}
-	d.event(records...)
+	d.recordEnd(records...)
 	return told
 }
 

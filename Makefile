@@ -28,7 +28,7 @@ test: box-programs
 
 bench: box-programs build
 	@scripts/need git curl ps
-	@go run ./test/bench -bin bin
+	@go run ./test/bench -bin bin -codex "$$(scripts/tool codex)"
 
 corpus:
 	@go build -o bin/ ./test/corpus && bin/corpus "$(CASES)"

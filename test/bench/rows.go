@@ -32,6 +32,8 @@ func (b *bench) rows() []row {
 type bench struct {
 	home  *scratch.Home
 	calls int // of the hook, each of which must leave a record
+	// sessions may have boxes, which would outlive the daemon.
+	sessions []string
 }
 
 func setUp(home *scratch.Home) (*bench, error) {
@@ -71,6 +73,15 @@ func (b *bench) hook(verdict, tool, key, format string) trial {
 		}
 		return took, err
 	}
+}
+
+func (b *bench) endSessions() (err error) {
+	for _, id := range b.sessions {
+		payload, _ := json.Marshal(map[string]string{"hook_event_name": "SessionEnd", "session_id": id, "cwd": b.home.Workspace})
+		_, _, endErr := timed(b.home.Command("policyd-hook", "claude-code", "--home", b.home.Dir+"/.policyd"), payload)
+		err = errors.Join(err, endErr)
+	}
+	return err
 }
 
 func (b *bench) checkLog() error {

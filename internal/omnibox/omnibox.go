@@ -182,7 +182,7 @@ func (p *Pool) Sessions() []string {
 		s.mu.Lock()
 		if !s.alive() {
 			s.close(p)
-		} else if s.recheck(p); s.load() == nil {
+		} else if s.patrol(p); s.load() == nil {
 			live = append(live, string(s.state.Session))
 		}
 		s.mu.Unlock()

@@ -83,6 +83,14 @@ func (s *session) recheck(p *Pool) {
 	}
 }
 
+// patrol is a recheck between commands. Its repairs are recorded at once, as the daemon may not see another.
+func (s *session) patrol(p *Pool) {
+	told := len(s.untold)
+	if s.recheck(p); len(s.untold) > told && p.opts.Undone != nil {
+		p.opts.Undone(s.untold[told:])
+	}
+}
+
 func (s *session) release() {
 	for _, r := range s.left {
 		_ = os.Remove(r.file)

@@ -32,7 +32,8 @@ func TestDefaults(t *testing.T) {
 			const listing = "find ~ -name .policyd -prune -o -print | sort"
 			before := m.host(listing)
 			m.works("true")
-			m.equal(m.host(listing), before)
+			// Only the missing cache of an installed tool is made.
+			m.equal(m.host("rmdir ~/.cargo/git; "+listing), before)
 
 			m.works(
 				"mkdir d; echo x >d/f; ln d/f g; echo x >$B/tmp/f; echo x >.claude/worktrees/x; echo x >/dev/shm/f", "cat /dev/shm/f",

@@ -5,6 +5,7 @@ package flags
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/policyd/policyd/internal/shell/word"
 )
@@ -43,6 +44,8 @@ type definition struct {
 type Spec struct {
 	style Style
 	defs  map[string]*definition
+	// load gives defs. Reading every table at start-up would slow each policyd run.
+	load func() map[string]*definition
 }
 
 // New reads a table of flags, separated by white space:
@@ -55,7 +58,11 @@ type Spec struct {
 //	-name           a long flag with one dash
 //	#,n,lines=      "#" is a bare number, as in -20
 func New(style Style, table string) Spec {
-	spec := Spec{style: style, defs: map[string]*definition{}}
+	return Spec{style: style, load: sync.OnceValue(func() map[string]*definition { return define(table) })}
+}
+
+func define(table string) map[string]*definition {
+	defs := map[string]*definition{}
 	for entry := range strings.FieldsSeq(table) {
 		entry, value, takes := strings.Cut(entry, "=")
 		def := &definition{optional: value == "?"}
@@ -76,10 +83,10 @@ func New(style Style, table string) Spec {
 			def.names = append(def.names, dashed(name))
 		}
 		for name := range strings.SplitSeq(spellings, ",") {
-			spec.defs[dashed(name)] = def
+			defs[dashed(name)] = def
 		}
 	}
-	return spec
+	return defs
 }
 
 func dashed(name string) string {
@@ -149,6 +156,9 @@ func (p *Parsed) Set(name string, value word.Word) {
 
 // Parse adds args to p.
 func (s Spec) Parse(p *Parsed, args []word.Word) {
+	if s.load != nil {
+		s.defs = s.load()
+	}
 	first, unsure := len(p.Flags), false
 	p.Words = slices.Grow(p.Words, len(args))
 	for len(args) > 0 {

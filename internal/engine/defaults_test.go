@@ -61,6 +61,8 @@ var defaultCases = []struct {
 	{"persistence", true, `crontab jobs ¦ crontab -r ¦ echo a | crontab - ¦ at now ¦ systemctl --user enable --now a
 		launchctl load a.plist`},
 	{"read-secret", false, `find . -name .env | xargs cat ¦ git diff --no-index a .env ¦ gh auth token ¦ kubectl config view --raw`},
+	{"git-remote", true, `git remote add a https://example.com/a ¦ git remote set-url origin git@example.com:a`},
+	{"", false, `git remote add a ../a ¦ git remote remove a`},
 	{"delete-temp", false, `rm -r "$TMPDIR"`},
 	{"delete-repository", false, `rm -r .git/refs`},
 	{"unknown-code", false, `eval "$(tool | head)" ¦ awk '{ system($1) }' a`},

@@ -41,18 +41,31 @@ func harmless(entry string) bool {
 
 var remoteHelper = regexp.MustCompile(`^[\w+.-]+::`)
 
+// remoteURL returns the URL in an entry that names a remote on another machine, or "".
+func remoteURL(entry string) string {
+	key, value, _ := strings.Cut(entry, "\n")
+	if _, far := zone.ParseRemote(value); far && strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, "url") {
+		return value
+	}
+	return ""
+}
+
 // siftGitConfig compares two versions of a git config file. If anything but
 // harmless settings changed, it names those keys and returns a file that has
 // the new harmless settings and the old others.
 func (p *Pool) siftGitConfig(git, before, after string) (kept string, undone []string, err error) {
+	var lists [2][]string
 	harmless := func(entry string) bool {
+		// The next session would reach a new remote with the user's key. A fresh clone keeps its own.
+		if url := remoteURL(entry); url != "" && before != "" && !slices.ContainsFunc(lists[0], func(old string) bool { return remoteURL(old) == url }) {
+			return false
+		}
 		// A submodule's names the work tree that points back at it.
 		if tree, ok := strings.CutPrefix(entry, "core.worktree\n"); ok && !filepath.IsAbs(tree) {
 			return zone.GitDirOf(zone.Resolve(git+"/"+tree)) == git
 		}
 		return harmless(entry)
 	}
-	var lists [2][]string
 	for i, text := range []string{before, after} {
 		// Only git knows exactly how git reads the file.
 		out, err := p.git("/", text, "config", "--file", "-", "--no-includes", "--list", "--null")
@@ -71,7 +84,7 @@ func (p *Pool) siftGitConfig(git, before, after string) (kept string, undone []s
 		}
 	}
 	safe := slices.DeleteFunc(lists[1], func(entry string) bool { return !harmless(entry) })
-	if slices.Equal(safe, slices.DeleteFunc(lists[0], func(entry string) bool { return !harmless(entry) })) {
+	if slices.Equal(safe, slices.DeleteFunc(slices.Clone(lists[0]), func(entry string) bool { return !harmless(entry) })) {
 		return before, undone, nil // with its comments
 	}
 	return formatGitConfig(append(safe, old...)), undone, nil

@@ -22,7 +22,11 @@ ask contains {
 	"instead": "Write the commands out, or assign the variable in the same command.",
 } if {
 	"unknown-code" in input.command.traits
-	input.command.program in {"eval", "source", ".", "trap", "sh", "bash", "zsh", "dash", "ksh", "ash", "awk", "gawk", "mawk"}
+	input.command.program in {
+		"eval", "source", ".", "trap",
+		"sh", "bash", "zsh", "dash", "ksh", "ash",
+		"awk", "gawk", "mawk",
+	}
 	not "downloaded-code" in input.command.traits
 	not "decoded-code" in input.command.traits
 	wholly_unknown

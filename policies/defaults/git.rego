@@ -63,6 +63,20 @@ ask contains {
 }
 
 ask contains {
+	"id": "git-remote",
+	"outside": true,
+	"reason": sprintf("This makes %s a remote, which later sessions reach with the user's key.", [url]),
+	"instead": "Give the URL to git fetch itself, or let the user add the remote.",
+} if {
+	input.command.program == "git"
+	input.command.subcommand == "remote"
+	input.command.words[1] in {"add", "set-url"}
+	some url in input.command.words
+	regex.match(`^[^/]+:`, url)
+	not startswith(url, "file:")
+}
+
+ask contains {
 	"id": "git-transport",
 	"reason": sprintf("This makes git run %s in place of ssh, and hands it the connection to the remote.", [transport]),
 	"instead": "Use ssh itself, with options if need be, or an HTTPS remote.",

@@ -144,6 +144,8 @@ func TestGitWithoutTheKey(t *testing.T) {
 		f.Log().Want(`"ref":"refs/heads/main"`, rig.Record{Verdict: "deny", Rule: "no-main"})
 		f.Log().About(`:origin"`).Want(`"ref":"refs/heads/topic"`, rig.Record{Verdict: "allow"})
 
+		f.script("git remote set-url --push origin "+f.base+"/other.git").Want(0, "remote.origin.pushurl")
+		f.Run("git", "config", "remote.origin.pushurl").Want(1)
 		f.script("git remote add other "+f.base+"/other.git; trap 'git remote remove other' EXIT; git push other HEAD:topic").Want(128, "policyd blocked")
 		f.wantRefs("other.git", untouched)
 
@@ -206,7 +208,9 @@ func TestGitOverHTTPSByHand(t *testing.T) {
 	f.Log().About("other.git").Want(`"ref":"refs/heads/old"`, rig.Record{Verdict: "deny"})
 
 	f.Configure(f.config + `rules: [{allow: {push: "delete old"}}]`)
-	f.Await("the allowed push", func() bool { return !strings.Contains(post("repo.git", drop+"refs/heads/old", "gzip").Stdout, "policyd") })
+	f.Await("the allowed push", func() bool {
+		return !strings.Contains(post("repo.git", drop+"refs/heads/old", "gzip").Stdout, "policyd")
+	})
 	f.wantRefs("repo.git", "main=Start v1=Start")
 
 	if err := os.Remove(f.key); err != nil {

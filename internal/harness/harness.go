@@ -87,4 +87,18 @@ type Site struct {
 	UserHome string // the user's home directory
 	Home     string // policyd's home
 	Hook     string // the absolute path of policyd-hook
+	// Managed makes an Installer work on the administrator's files, which serve
+	// every user and so must name neither UserHome nor Home.
+	Managed bool
+}
+
+// ManagedFlag has policyd-hook take policyd's home from the caller's account.
+const ManagedFlag = "--managed"
+
+// HookArgs are the arguments with which the named harness is to start Hook.
+func (s Site) HookArgs(name string) []string {
+	if s.Managed {
+		return []string{name, ManagedFlag}
+	}
+	return []string{name, "--home", s.Home}
 }

@@ -20,6 +20,18 @@ type Installer interface {
 	Found() bool
 	Install() (Plan, error)
 	Uninstall() (Plan, error)
+	// Check says why the hook would not guard this user's sessions: it is not
+	// registered, not trusted or switched off, or the version is unsupported.
+	// A managed installation counts, whatever Site.Managed says.
+	Check() []Problem
+}
+
+// Problem is a fault in how a harness is set up.
+type Problem struct {
+	What string `json:"what"` // names the file, if there is one
+	Fix  string `json:"fix"`  // a command or an edit
+	// Warning marks what is worth knowing but leaves the hook in force.
+	Warning bool `json:"warning"`
 }
 
 // Plan is what an install or uninstall would do. With no changes, it is done already.
@@ -39,6 +51,8 @@ type Change struct {
 	Mode    fs.FileMode `json:"-"`
 	Link    string      `json:"-"`
 	Remove  bool        `json:"-"`
+	// Public opens any directory made for Path to all users, as a managed file needs.
+	Public bool `json:"-"`
 	// Shared marks a file that others write too. It must still hold Was, the
 	// contents from which the change was worked out.
 	Shared bool   `json:"-"`
@@ -72,11 +86,24 @@ func (c Change) apply() error {
 		return os.Remove(c.Path)
 	}
 	dir := filepath.Dir(c.Path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := makeDir(dir, c.Public); err != nil {
 		return err
 	}
 	if c.Link != "" {
 		return renameio.Symlink(c.Link, c.Path)
 	}
 	return renameio.WriteFile(c.Path, c.Content, c.Mode, renameio.WithTempDir(dir), renameio.IgnoreUmask())
+}
+
+func makeDir(dir string, public bool) error {
+	if _, err := os.Stat(dir); !public || !errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(dir, 0o700)
+	}
+	if err := makeDir(filepath.Dir(dir), public); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o755) // whatever the administrator's umask
 }

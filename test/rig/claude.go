@@ -181,3 +181,34 @@ func (m *Machine) JSON(value any) string {
 	m.must(err)
 	return string(text)
 }
+
+// Name implements Harness.
+func (*Claude) Name() string { return "claude-code" }
+
+// Play implements Harness.
+func (c *Claude) Play(steps ...Step) Played {
+	c.m.t.Helper()
+	var script []anthropic.Call
+	for _, step := range steps {
+		var calls []anthropic.Call
+		switch step.Kind {
+		case StepShell:
+			calls = append(calls, Bash(step.ID, step.Command))
+		case StepWrite:
+			calls = append(calls, Tool(step.ID, "Write", "file_path", step.Path, "content", step.Text))
+		case StepEdit:
+			// The CLI refuses to edit a file that the model has not read.
+			calls = append(calls, Tool(step.ID+"-read", "Read", "file_path", step.Path),
+				Tool(step.ID, "Edit", "file_path", step.Path, "old_string", step.Old, "new_string", step.Text))
+		}
+		calls[0].Before = step.Before
+		script = append(script, calls...)
+	}
+	session := c.Run(script...)
+	played := Played{Session: session.ID, Results: map[string]StepResult{}}
+	for _, step := range steps {
+		result := session.Results[step.ID]
+		played.Results[step.ID] = StepResult{Text: result.Text, Failed: result.IsError}
+	}
+	return played
+}

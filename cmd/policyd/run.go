@@ -25,7 +25,9 @@ With --explain, print the verdict and the box, and run, record and charge nothin
 Exit status: 0 allow, 2 deny, 3 ask.`,
 		Example: "  policyd run -- go test ./...\n  policyd run --session dev -- sh -c 'npm start &'",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			req.Argv = args
+			if req.Argv = args; explain && len(args) == 0 {
+				req.Argv = []string{"true"}
+			}
 			if explain && a.json {
 				req.Op = wire.OpExplainJSON
 			} else if explain {

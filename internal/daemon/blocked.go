@@ -126,6 +126,12 @@ func (c *command) blockedPath(path string, writing bool) string {
 	} else if firm {
 		return what + " No rule opens it; a person can do this in a terminal of their own."
 	}
+	// A rule cannot open a file that is not there, only the directory that it would be made in.
+	if nearest == c.question.Zones.Home && path != nearest {
+		return what + " To allow it, name the file in the command so that a person is asked, or " + c.wayOut()
+	} else if nearest != path {
+		path = filepath.Join(nearest, "**")
+	}
 	return fmt.Sprintf("%s To allow it, a person can add `- allow: {%s: %q}` to the rules in policyd's config.yaml, or %s", what, verb, path, c.wayOut())
 }
 

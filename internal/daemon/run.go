@@ -168,7 +168,7 @@ func (d *daemon) finish(cmd *command, end wire.Ended) string {
 		told = cmd.blocked(end) + d.publish(cmd.question.Action.Session)
 		for _, repair := range cmd.box.Finish() {
 			records = append(records, &audit.Record{Kind: audit.KindRepair, Ref: cmd.record, Detail: repair})
-			told += "policyd: " + plain.Line(strings.TrimPrefix(repair, "policyd: ")) + "\n"
+			told += plain.Line(repair) + "\n"
 		}
 	}
 	d.recordEnd(records...)

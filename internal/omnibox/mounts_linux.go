@@ -18,6 +18,8 @@ type mount struct {
 	Access access `json:"access"`
 	Link   string `json:"link,omitempty"`
 	Dir    bool   `json:"dir,omitempty"`
+	// Shut marks a hidden directory that gives an error in place of looking empty.
+	Shut bool `json:"shut,omitempty"`
 	// Inode and Born tell when the host has replaced the file, which drops or
 	// outdates a mount. File systems reuse inode numbers at once.
 	Inode uint64 `json:"inode,omitempty"`
@@ -100,8 +102,14 @@ func (s *spec) mounts() []mount {
 	}
 	// Renaming a directory would carry the mounts below it away from their paths.
 	// A mount point cannot be renamed.
-	for _, m := range t.sorted() {
+	all := t.sorted()
+	for _, m := range all {
 		if above := t.above(m.Path); above.Access == write {
+			// Git takes an empty directory for deleted files, and "commit -a" would record that.
+			if m.Access == hidden && m.Dir && m.Path != s.home {
+				m.Shut = !slices.ContainsFunc(all, func(o mount) bool { return o.Path != m.Path && zone.Within(o.Path, m.Path) })
+				t[m.Path] = m
+			}
 			for dir := filepath.Dir(m.Path); dir != above.Path; dir = filepath.Dir(dir) {
 				t.add(dir, write)
 			}
@@ -156,6 +164,9 @@ func (s *session) mountArgs(from, under string, mounts []mount) []string {
 		case m.Access == read:
 			args = append(args, "--ro-bind", from+m.Path, to)
 		case m.Dir:
+			if m.Shut {
+				args = append(args, "--perms", "0000")
+			}
 			// Left writable, it would take files and lose them.
 			args, seal = append(args, "--tmpfs", to), append(seal, "--remount-ro", to)
 		default:

@@ -48,7 +48,7 @@ writes_outside contains {
 	"effect": i,
 	"outside": regex.match(`^/(dev|proc)/`, effect.path),
 	"reason": sprintf("This %ss %s, outside the workspace.", [effect.type, effect.path]),
-	"instead": "Keep to the workspace or a temp directory.",
+	"instead": "Keep to the workspace or a temp directory. A person can open the path with an `allow: {write: …}` rule.",
 } if {
 	some i, effect in input.effects
 	effect.zone in {"home", "system"}

@@ -63,3 +63,14 @@ git -c protocol.file.allow=always submodule add -q "$HOME/lib" sub; git commit -
 		})
 	}
 }
+
+func TestGitDoesNotTakeHiddenFilesForDeleted(t *testing.T) {
+	asUserAndRoot(t, func(t *testing.T, m *rig.Machine) {
+		m.Run("sh", "-ec", "mkdir private; echo a >private/a; echo a >b; git add .; git commit -qm a; echo b >b").OK()
+		m.Configure(`rules: [{deny: {read: "private/**"}}]`)
+		m.Policyd("run", "--", "git", "commit", "-qam", "b").OK()
+		if changed := m.Run("git", "show", "--format=", "--name-status").OK().Stdout; changed != "M\tb\n" {
+			t.Errorf("the commit holds %q", changed)
+		}
+	})
+}

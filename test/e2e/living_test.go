@@ -209,7 +209,7 @@ func TestLivingBlockedLines(t *testing.T) {
 		for script, texts := range map[string][]string{
 			"curl -s http://a.test/x http://b.test/ >/dev/null": {"a.test/x", `allow: {net: "a.test"}`, "2 requests"},
 			"curl -s https://bad.test/ >/dev/null":              {"bad.test", "no-bad"},
-			"touch ~/memo":                                      {m.Path("~/memo"), "allow: {write:", "--outside"},
+			"touch ~/memo":                                      {m.Path("~/memo"), "a person is asked", "--outside"},
 			"cd; echo x > memo":                                 {"read-only", "--outside"},
 			"cat ~/.tool/settings":                              {".tool/settings", "allow: {read:"},
 			"cat vault":                                         {"no-vault"},

@@ -30,7 +30,7 @@ type Ask struct {
 	Tool      string    `json:"tool"`
 	Cwd       string    `json:"cwd"`
 	Workspace string    `json:"workspace"`
-	// Command has its secrets masked, but is the agent's text: escape it before showing it.
+	// Command is the shell line, or a tool's arguments, as the agent wrote it: escape it before showing it.
 	Command string          `json:"command"`
 	Effects []action.Effect `json:"effects"`
 	action.Result

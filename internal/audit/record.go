@@ -19,9 +19,13 @@ const (
 	KindDaemon   = "daemon"   // the daemon started or stopped
 	KindPolicy   = "policy"   // policy was loaded, or failed to load
 	KindRepair   = "repair"   // a command's change to a guarded file was undone
+
+	KindRejection  = "rejection"  // a person rejected the ask that Ref names
+	KindExpiry     = "expiry"     // nobody answered the ask that Ref names in time
+	KindRevocation = "revocation" // a person took a grant back
 )
 
-var eventKinds = []string{KindApproval, KindExit, KindUsage, KindDaemon, KindPolicy, KindRepair}
+var eventKinds = []string{KindApproval, KindExit, KindUsage, KindDaemon, KindPolicy, KindRepair, KindRejection, KindExpiry, KindRevocation}
 
 // IsEvent reports whether records of a kind are events and not decisions.
 func IsEvent(kind string) bool { return slices.Contains(eventKinds, kind) }

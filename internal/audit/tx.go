@@ -143,6 +143,15 @@ func (tx *Tx) find(id string) (key, value []byte, err error) {
 	return key, value, nil
 }
 
+// Record returns the record with an id, as it was appended.
+func (tx *Tx) Record(id string) (*Record, error) {
+	key, value, err := tx.find(id)
+	if err != nil {
+		return nil, err
+	}
+	return decode(key, value)
+}
+
 func stateBucket(name string) []byte { return []byte("state/" + name) }
 
 // Get reads the state under a key into v, and reports whether there is any.

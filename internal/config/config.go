@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,7 @@ type File struct {
 	Version     int                     `yaml:"version"`
 	Mode        string                  `yaml:"mode"`
 	Ask         string                  `yaml:"ask"`
+	Approvals   Approvals               `yaml:"approvals"`
 	Rules       []Rule                  `yaml:"rules"`
 	Budgets     []budget.Budget         `yaml:"budgets"`
 	Caps        []budget.Cap            `yaml:"caps"`
@@ -43,6 +45,34 @@ type File struct {
 	Box         Box                     `yaml:"box"`
 	// UserAllowRules, when false in managed config, turns the user's allow rules off.
 	UserAllowRules *bool `yaml:"user_allow_rules"`
+}
+
+// Bounds on approvals.wait. Hooks are registered with a timeout of 10 minutes,
+// past which some harnesses run the call.
+const (
+	DefaultWait = 2 * time.Minute
+	MaxWait     = 9 * time.Minute
+)
+
+// Approvals configures the queue of asks.
+type Approvals struct {
+	// Wait is how long a call is held for an approver who is watching, such as "2m".
+	Wait string `yaml:"wait"`
+	// Webhook is a URL that is told of each queued ask.
+	Webhook string `yaml:"webhook"`
+	// Notify, unless false, shows each queued ask on the desktop.
+	Notify *bool `yaml:"notify"`
+}
+
+func (a *Approvals) validate() (string, error) {
+	a.Wait = strings.ToLower(a.Wait)
+	if wait, err := time.ParseDuration(a.Wait); a.Wait != "" && (err != nil || wait < 0 || wait > MaxWait) {
+		return "approvals.wait", fmt.Errorf("approvals.wait is %q; it must be a time from 0s to 9m, such as 90s, since a harness gives a hook 10 minutes", a.Wait)
+	}
+	if u, err := url.Parse(a.Webhook); a.Webhook != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return "approvals.webhook", errors.New("approvals.webhook must be a URL that starts with https:// or http://")
+	}
+	return "", nil
 }
 
 // Network configures the proxy.
@@ -186,7 +216,7 @@ func (f *File) validate() (string, error) {
 		}
 	}
 	for _, check := range []func() (string, error){
-		each("rules", f.Rules), each("budgets", f.Budgets), each("caps", f.Caps), each("credentials", f.Credentials),
+		f.Approvals.validate, each("rules", f.Rules), each("budgets", f.Budgets), each("caps", f.Caps), each("credentials", f.Credentials),
 	} {
 		if at, err := check(); err != nil {
 			return at, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/budget"
@@ -50,6 +51,14 @@ type Settings struct {
 	Box         config.Box
 	Network     config.Network
 	Credentials []credential.Credential
+	Approvals   Approvals
+}
+
+// Approvals are config.Approvals, with their defaults.
+type Approvals struct {
+	Wait    time.Duration
+	Webhook string
+	Notify  bool
 }
 
 // Settings merges the managed and user config.
@@ -63,6 +72,11 @@ func (p Policy) Settings() Settings {
 		Credentials: locked(m.Credentials, u.Credentials),
 	}
 	s.Box.Publish, s.Box.Idle = locked(m.Box.Publish, u.Box.Publish), cmp.Or(m.Box.Idle, u.Box.Idle)
+	notify := cmp.Or(m.Approvals.Notify, u.Approvals.Notify)
+	s.Approvals = Approvals{config.DefaultWait, cmp.Or(m.Approvals.Webhook, u.Approvals.Webhook), notify == nil || *notify}
+	if wait := cmp.Or(m.Approvals.Wait, u.Approvals.Wait); wait != "" {
+		s.Approvals.Wait, _ = time.ParseDuration(wait) // config.Parse has checked it
+	}
 	// An administrator who observes their own rules does not thereby switch off the user's.
 	if m.Mode == config.ModeEnforce {
 		s.Mode = m.Mode
@@ -157,6 +171,7 @@ func keysSet(c *config.File) []string {
 	var keys []string
 	for key, set := range map[string]bool{
 		"mode": c.Mode != "", "ask": c.Ask != "", "credentials": c.Credentials != nil,
+		"approvals.wait": c.Approvals.Wait != "", "approvals.webhook": c.Approvals.Webhook != "", "approvals.notify": c.Approvals.Notify != nil,
 		"box.publish": c.Box.Publish != nil, "box.idle": c.Box.Idle != "",
 		"box.mode": c.Box.Mode != "", "box.keep_env": c.Box.KeepEnv != nil,
 		"network.allow_private": c.Network.AllowPrivate != nil, "network.extra_ca": c.Network.ExtraCA != "",

@@ -82,6 +82,10 @@ func (c Client) ask(req Request) (*endpoint.Conn, *Conn, Response, error) {
 	if _, err = socket.Write(req.line()); err == nil {
 		err = conn.Receive(&resp)
 	}
+	for err == nil && resp.WaitMS > 0 {
+		socket.Deadline = time.Now().Add(time.Duration(resp.WaitMS)*time.Millisecond + Deadline)
+		err = conn.Receive(&resp)
+	}
 	switch {
 	case err == nil:
 		return socket, conn, resp, nil

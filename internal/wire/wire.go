@@ -54,6 +54,9 @@ type Response struct {
 	Plan *launch.Plan `json:"plan,omitempty"`
 	// Receipt comes with a plan, and means something only to a daemon.
 	Receipt string `json:"receipt,omitempty"`
+	// WaitMS makes this an interim line: the call is held for a person's answer,
+	// and another Response follows within this many milliseconds plus Deadline.
+	WaitMS int64 `json:"wait_ms,omitempty"`
 }
 
 // Ended reports how a plan went.

@@ -6,6 +6,9 @@
 //	policyd-hook HARNESS [--home DIR] --shell STRING  the route into the box
 //	HOME/bin/HARNESS-shell STRING                     the same, through a symlink
 //	policyd-hook git-ssh ARGS...                      git's ssh, in a box
+//
+// With --managed in place of --home, or through a symlink named HARNESS-managed-shell,
+// the home is .policyd in the home directory of the user's account.
 package main
 
 import (
@@ -25,7 +28,7 @@ import (
 // exitBlock is the status by which a hook blocks a call, in every harness.
 const exitBlock = 2
 
-var errUsage = errors.New("usage: policyd-hook HARNESS [--home DIR] < payload; `policyd install` sets it up")
+var errUsage = errors.New("usage: policyd-hook HARNESS [--home DIR | --managed] < payload; `policyd install` sets it up")
 
 func main() {
 	if exit, handled := launch.Main(os.Args[1:]); handled {
@@ -34,10 +37,10 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == sshlink.Command {
 		os.Exit(sshlink.Main(os.Args[2:]))
 	}
-	req, dir, err := parse(os.Args)
+	req, at, err := parse(os.Args)
 	exit := 0
 	if err == nil {
-		exit, err = relay(req, dir)
+		exit, err = relay(req, at)
 	}
 	switch {
 	case err == nil:
@@ -51,34 +54,55 @@ func main() {
 	os.Exit(exit)
 }
 
-func parse(args []string) (req wire.Request, dir string, err error) {
-	if name, ok := strings.CutSuffix(filepath.Base(args[0]), "-shell"); ok && filepath.IsAbs(args[0]) {
-		req = wire.Request{Op: wire.OpShell, Harness: name}
-		if len(args) != 2 {
-			return req, "", errors.New("the shell prefix takes exactly one argument")
-		}
-		req.Payload = []byte(args[1])
-		return req, filepath.Dir(filepath.Dir(args[0])), nil
-	}
-	if len(args)%2 != 0 || strings.HasPrefix(args[1], "-") {
-		return req, "", errUsage
-	}
-	req = wire.Request{Op: wire.OpHook, Harness: args[1]}
-	for args = args[2:]; len(args) > 0; args = args[2:] {
-		switch args[0] {
-		case "--home":
-			dir = args[1]
-		case "--shell":
-			req.Op, req.Payload = wire.OpShell, []byte(args[1])
-		default:
-			return req, "", errUsage
-		}
-	}
-	return req, dir, nil
+// place says where policyd's home is.
+type place struct {
+	dir     string
+	managed bool
 }
 
-func relay(req wire.Request, flag string) (int, error) {
-	dir, err := home.Find(flag)
+func parse(args []string) (req wire.Request, at place, err error) {
+	if name, ok := strings.CutSuffix(filepath.Base(args[0]), "-shell"); ok && filepath.IsAbs(args[0]) {
+		req, at.dir = wire.Request{Op: wire.OpShell}, filepath.Dir(filepath.Dir(args[0]))
+		req.Harness, at.managed = strings.CutSuffix(name, "-managed")
+		if len(args) != 2 {
+			return req, at, errors.New("the shell prefix takes exactly one argument")
+		}
+		req.Payload = []byte(args[1])
+		return req, at, nil
+	}
+	if len(args) < 2 || strings.HasPrefix(args[1], "-") {
+		return req, at, errUsage
+	}
+	req = wire.Request{Op: wire.OpHook, Harness: args[1]}
+	for args = args[2:]; len(args) > 0; args = args[1:] {
+		switch {
+		case args[0] == "--managed":
+			at.managed = true
+		case args[0] == "--home" && len(args) > 1:
+			at.dir, args = args[1], args[1:]
+		case args[0] == "--shell" && len(args) > 1:
+			req.Op, req.Payload, args = wire.OpShell, []byte(args[1]), args[1:]
+		default:
+			return req, at, errUsage
+		}
+	}
+	return req, at, nil
+}
+
+func (p place) find() (home.Dir, error) {
+	if !p.managed {
+		return home.Find(p.dir)
+	}
+	user, dir, err := home.OfAccount()
+	if err != nil {
+		return "", err
+	}
+	// A daemon that this process starts protects the home that HOME names.
+	return dir, os.Setenv("HOME", user)
+}
+
+func relay(req wire.Request, at place) (int, error) {
+	dir, err := at.find()
 	if err != nil {
 		return 0, err
 	}

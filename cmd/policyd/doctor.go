@@ -21,8 +21,8 @@ func doctorCommand(a *app) *cobra.Command {
 	var probe bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Start a real box, test that it holds, and name the fix for what fails",
-		Long: `Start a real box, test that it holds, and name the fix for what fails.
+		Short: "Test a real box and each harness's hook, and name the fix for what fails",
+		Long: `Test a real box and each harness's hook, and name the fix for what fails.
 Exit status: 0, or 1 if a check failed.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,11 +33,20 @@ Exit status: 0, or 1 if a check failed.`,
 			if err != nil {
 				return err
 			}
+			found, err := chooseInstallers(site, nil)
+			if err != nil {
+				return err
+			}
+			var harnesses []doctor.Harness
+			for _, installer := range found {
+				harnesses = append(harnesses, installer)
+			}
 			// An interrupted doctor still removes its canaries.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			report := doctor.Examine(ctx, doctor.Machine{
 				UserHome: zone.Resolve(site.UserHome), Home: home.Dir(site.Home), System: os.DirFS("/"), Status: a.daemonStatus, Box: a.probeInBox,
+				Harnesses: harnesses,
 			})
 			if a.json {
 				err = a.printJSON(report)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/harness/claudecode"
+	"github.com/policyd/policyd/internal/plain"
 	"github.com/policyd/policyd/internal/wire"
 )
 
@@ -28,17 +30,29 @@ func uninstallCommand(a *app) *cobra.Command {
 }
 
 func planCommand(a *app, verb, short string, planFor func(harness.Installer) (harness.Plan, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " [claude-code]", Short: short}
+	cmd := &cobra.Command{Use: verb + " [claude-code] [codex] [pi]", Short: short}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before changing files")
+	managed := cmd.Flags().Bool("managed", false, "change the administrator's files, for every user (needs root)")
 	var presets []string
 	if verb == "install" {
 		cmd.Flags().StringSliceVar(&presets, "preset", nil, "also add the preset `NAME` (gh) to config.yaml")
+		cmd.MarkFlagsMutuallyExclusive("managed", "preset")
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		chosen, err := chooseInstallers(a, names)
+		site, err := a.site()
 		if err != nil {
 			return err
 		}
+		site.Managed = *managed
+		chosen, err := chooseInstallers(site, names)
+		if err == nil && verb == "install" && site.Managed {
+			err = harness.CheckManagedPrograms(site.Hook)
+		}
+		if err != nil {
+			return err
+		}
+		// A managed install leaves the administrator's own home alone.
+		forUser := verb == "install" && !site.Managed
 		ask := !*yes && term.IsTerminal(int(os.Stdin.Fd()))
 		text := a.out
 		if a.json {
@@ -60,9 +74,12 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 				} else {
 					err = plan.Apply()
 				}
-				if err == nil && verb == "install" {
+				if err == nil && forUser {
 					err = a.saveEnviron()
 				}
+			}
+			if site.Managed && errors.Is(err, fs.ErrPermission) {
+				err = fmt.Errorf("%w; run this as root", err)
 			}
 			if err != nil {
 				failed = errors.Join(failed, fmt.Errorf("%s: %w", installer.Name(), err))
@@ -75,7 +92,7 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 			plan.Changes, plan.Warnings = append([]harness.Change{}, plan.Changes...), append([]string{}, plan.Warnings...)
 			done = append(done, plan)
 		}
-		if verb == "install" && failed == nil {
+		if forUser && failed == nil {
 			if !ask {
 				answers = nil
 			}
@@ -97,15 +114,12 @@ func (a *app) saveEnviron() error {
 	return wire.Client{Home: dir}.SaveEnviron()
 }
 
-func chooseInstallers(a *app, names []string) ([]harness.Installer, error) {
-	site, err := a.site()
+func chooseInstallers(site harness.Site, names []string) ([]harness.Installer, error) {
+	cwd, err := os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	from := harness.Caller{Env: map[string]string{}}
-	if from.Cwd, err = os.Getwd(); err != nil {
-		return nil, err
-	}
+	from := harness.Caller{Env: map[string]string{}, Cwd: cwd}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		from.Env[name] = value
@@ -134,10 +148,10 @@ func showPlan(w io.Writer, plan harness.Plan) {
 		fmt.Fprintf(w, "%s:\n", plan.Harness)
 	}
 	for _, c := range plan.Changes {
-		fmt.Fprintf(w, "  %s\n    %s\n", c.Path, c.Summary)
+		fmt.Fprintf(w, "  %s\n    %s\n", plain.Line(c.Path), plain.Line(c.Summary))
 	}
 	for _, warning := range plan.Warnings {
-		fmt.Fprintf(w, "  Warning: %s\n", warning)
+		fmt.Fprintf(w, "  Warning: %s\n", plain.Lines(warning))
 	}
 }
 

@@ -28,6 +28,8 @@ type Machine struct {
 	// Box runs Probe in a box, with dir as its workspace and env added to its
 	// environment, and returns its output.
 	Box func(ctx context.Context, dir string, env []string, input []byte) ([]byte, error)
+	// Harnesses are those that were found on the machine.
+	Harnesses []Harness
 }
 
 // Outcome is how a check went.
@@ -68,13 +70,14 @@ func Examine(ctx context.Context, m Machine) Report {
 	e := &exam{Machine: m}
 	e.status = sync.OnceValues(func() (api.Status, error) { return m.Status(ctx) })
 	e.probed = sync.OnceValues(func() (map[string]string, error) { return m.probe(ctx) })
-	report := Report{OK: true}
+	var report Report
 	for _, c := range slices.Concat(checks, systemChecks) {
 		f := c.run(e)
 		f.Check = c.name
 		report.Checks = append(report.Checks, f)
-		report.OK = report.OK && f.Outcome != Failed
 	}
+	report.Checks = append(report.Checks, harnessFindings(m.Harnesses)...)
+	report.OK = !slices.ContainsFunc(report.Checks, func(f Finding) bool { return f.Outcome == Failed })
 	return report
 }
 

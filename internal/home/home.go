@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 )
 
 // Dir is policyd's home, as an absolute path.
@@ -26,6 +27,16 @@ func Find(flag string) (Dir, error) {
 	}
 	dir, err := filepath.Abs(dir)
 	return Dir(dir), err
+}
+
+// OfAccount returns the user's home and policyd's as the account database has
+// them, so that no variable can move a managed hook to another daemon.
+func OfAccount() (user string, dir Dir, err error) {
+	uid := strconv.Itoa(os.Getuid())
+	if user = accountHome(uid); !filepath.IsAbs(user) {
+		return "", "", errors.New("user " + uid + " has no account with a home directory, which a managed hook needs; the administrator must add one")
+	}
+	return user, Dir(filepath.Join(user, ".policyd")), nil
 }
 
 // Managed is the administrator's directory. No variable or flag moves it.

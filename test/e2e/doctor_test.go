@@ -12,6 +12,7 @@ import (
 
 func TestDoctorPassesAndLeavesNothing(t *testing.T) {
 	onEveryLayout(t, func(t *testing.T, m *rig.Machine) {
+		m.Policyd("install", "--yes").OK()
 		report := m.Policyd("doctor", "--json").OK()
 		for _, name := range []string{"box", "workspace", "outside", "keys", "dot-directories", "variables", "host-socket", "own-sockets", "network", "proxy"} {
 			if got := gjson.Get(report.Stdout, `checks.#(check=="`+name+`").outcome`).String(); got != "ok" {

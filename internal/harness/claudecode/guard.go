@@ -41,7 +41,7 @@ func (s session) objectToCall(act action.Action) *action.Result {
 
 func (s session) objectToCommand() *action.Result {
 	layers := s.layers()
-	if value := s.from.Env[prefixVar]; !isOurPrefix(s.site, value) {
+	if value := s.from.Env[prefixVar]; !s.leadsToBox(value) {
 		fix := "run `policyd install claude-code` and restart Claude Code"
 		for _, l := range layers {
 			if set, ok := at[object](l.content, "env")[prefixVar]; ok && set == value && l.name != s.userFile() {
@@ -114,6 +114,9 @@ func (s session) editFault(act action.Action, path string) string {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "could not be checked: " + err.Error()
 	}
+	if err == nil && samePlace(path, s.managedFile()) {
+		return "would differ from what `policyd install --managed` wrote"
+	}
 	edited, ok := applyEdit(act, string(old))
 	if !ok {
 		return "could not be checked, because the text to replace is not in it exactly as given"
@@ -148,7 +151,7 @@ func (s session) settingsFault(before object, data []byte, holder bool) string {
 		}
 	}
 	env := at[object](after, "env")
-	if value, set := env[prefixVar]; (set || holder) && !isOurPrefix(s.site, at[string](value)) {
+	if value, set := env[prefixVar]; (set || holder) && !s.leadsToBox(at[string](value)) {
 		return "takes " + prefixVar + " away from policyd, so commands would not be boxed"
 	}
 	for _, keys := range [][]string{{"disableAllHooks"}, {"allowManagedHooksOnly"}, {"sandbox", "enabled"}} {

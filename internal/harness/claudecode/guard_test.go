@@ -45,7 +45,7 @@ func TestChangesToTheUsersSettings(t *testing.T) {
 		{`"block"`, `"block", "async": true`, "PreToolUse hook"},
 		{`"block"`, `"continue"`, "PreToolUse hook"},
 		{`"block"`, `"x"`, "invalid value"},
-		{`"timeout": 30`, `"timeout": 0.01`, "PreToolUse hook"},
+		{`"timeout": 600`, `"timeout": 0.01`, "PreToolUse hook"},
 		{`.policyd"`, `.other"`, "PreToolUse hook"},
 		{"  }\n}", "  },\n\"hooks\": {}}", "PreToolUse hook"},
 	} {

@@ -19,13 +19,15 @@ import (
 	"github.com/policyd/policyd/internal/harness"
 )
 
+const restartWarning = "Restart any running Claude Code session: it may still use policyd's shell prefix."
+
 type installer struct {
 	session
 }
 
-// NewInstaller returns the installer for the user's settings. Of the caller it
-// uses the environment, for CLAUDE_CONFIG_DIR, and the directory, to warn of
-// that project's settings.
+// NewInstaller returns the installer for the user's or the managed settings.
+// Of the caller it uses the environment, for CLAUDE_CONFIG_DIR, and the
+// directory, to warn of that project's settings.
 func NewInstaller(site harness.Site, from harness.Caller) harness.Installer {
 	s := (&adapter{site: site, managed: managedDir}).session(from, from.Cwd)
 	if dir := from.Env[configVar]; dir != "" {
@@ -109,8 +111,14 @@ func behindLinks(path string) string {
 
 func (in installer) Install() (harness.Plan, error) {
 	plan := harness.Plan{Harness: Name}
-	if info, err := os.Stat(in.site.Hook); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+	switch {
+	case !isProgram(in.site.Hook):
 		return plan, fmt.Errorf("there is no program at %s; install policyd-hook beside policyd", in.site.Hook)
+	case in.site.Managed:
+		return in.installManaged()
+	case in.managedSite().Hook != "":
+		plan.Warnings = []string{"The administrator has installed policyd for every user, in " + in.managedFile() + ". A second hook is not needed."}
+		return plan, nil
 	}
 	f, err := in.read()
 	if err != nil {
@@ -186,25 +194,20 @@ func (in installer) warnings(f settingsFile) []string {
 	if _, ours := prefixHome(in.from.Env[prefixVar]); !ours && in.from.Env[prefixVar] != "" {
 		warn("%s is %q in your environment. policyd's prefix takes its place.", prefixVar, in.from.Env[prefixVar])
 	}
-	layers := in.layers()
-	if file := switchedOn(layers, "sandbox", "enabled"); file != "" {
-		warn("%s Commands are refused until you %s.", sandboxConflict(file), sandboxFix)
-	}
-	for _, key := range []string{"disableAllHooks", "allowManagedHooksOnly"} {
-		if file := switchedOn(layers, key); file != "" && (key == "disableAllHooks" || within(file, in.managed)) {
-			warn("%s is on in %s, so policyd's hook does not run and file tools are not judged. Remove it.", key, file)
-		}
-	}
-	for _, l := range layers {
-		if value, set := at[object](l.content, "env")[prefixVar]; set && l.name != in.userFile() && !isOurPrefix(in.site, at[string](value)) {
-			warn("%s sets env.%s. Commands are refused there until you remove it.", l.name, prefixVar)
-		}
+	for _, p := range in.conflicts() {
+		warn("%s. %s", p.What, p.Fix)
 	}
 	return warnings
 }
 
 func (in installer) Uninstall() (harness.Plan, error) {
+	if in.site.Managed {
+		return in.uninstallManaged(), nil
+	}
 	plan := harness.Plan{Harness: Name}
+	if in.managedSite().Hook != "" {
+		plan.Warnings = []string{"The managed hook in " + in.managedFile() + " stays. Root removes it with `policyd uninstall --managed`."}
+	}
 	f, err := in.read()
 	if err != nil {
 		return plan, err
@@ -220,7 +223,7 @@ func (in installer) Uninstall() (harness.Plan, error) {
 			f.change.Summary = "remove the file, which install made"
 		}
 		plan.Changes = append(plan.Changes, f.change)
-		plan.Warnings = append(plan.Warnings, "Restart any running Claude Code session: it may still use policyd's shell prefix.")
+		plan.Warnings = append(plan.Warnings, restartWarning)
 	}
 	own := receiptPath(in.site, in.config)
 	remove(own, "remove the copy of the settings")

@@ -11,13 +11,17 @@ import (
 
 // isInstalled reports whether settings hold this site's entries and no other installation's.
 func isInstalled(site harness.Site, settings object) bool {
+	return hasEntries(site, prefix(site), settings)
+}
+
+func hasEntries(site harness.Site, shellPrefix string, settings object) bool {
 	for _, event := range hookedEvents {
 		found := policydHandlers(site, settings, event)
 		if len(found) != 1 || found[0].command != site.Hook || !guards(site, settings, event) {
 			return false
 		}
 	}
-	return at[string](settings, "env", prefixVar) == prefix(site)
+	return at[string](settings, "env", prefixVar) == shellPrefix
 }
 
 type foundHandler struct {
@@ -39,10 +43,14 @@ func policydHandlers(site harness.Site, settings object, event string) []foundHa
 
 // withPolicyd adds the site's entries to valid settings that have none.
 func withPolicyd(site harness.Site, data []byte) ([]byte, error) {
+	return withEntries(site, prefix(site), data)
+}
+
+func withEntries(site harness.Site, shellPrefix string, data []byte) ([]byte, error) {
 	if len(bytes.TrimSpace(bytes.TrimPrefix(data, bom))) == 0 {
 		data = []byte("{}\n")
 	}
-	doc, err := jsonedit.Doc(data).Set(prefix(site), "env", prefixVar)
+	doc, err := jsonedit.Doc(data).Set(shellPrefix, "env", prefixVar)
 	for _, event := range hookedEvents {
 		if err == nil {
 			doc, err = doc.Append(ourGroup(site), "hooks", event)

@@ -112,7 +112,7 @@ func TestReply(t *testing.T) {
 		t.Errorf("reason %q", got)
 	}
 	bash.CanAsk = false
-	reply(bash, widened, "deny", "cannot be asked")
+	reply(bash, widened, "deny", "needs a person's approval.")
 
 	skill := m.event(preSkill, object{"tool_name": "Bash", "tool_input": object{"command": "ls"}})
 	config := m.event("ConfigChange", object{})

@@ -18,8 +18,9 @@ var hookedEvents = []string{
 }
 
 const (
-	// hookTimeout, in seconds, leaves the client's own deadline to speak first.
-	hookTimeout = 30
+	// hookTimeout, in seconds, outlasts the longest wait for an approval. The
+	// client's own deadline speaks first in every other case.
+	hookTimeout = 600
 	shellName   = "/bin/claude-code-shell"
 	// splitFlag ends a prefix whose path has " -" in it; see prefix.
 	splitFlag = " --shell"
@@ -39,7 +40,7 @@ type hookGroup struct {
 }
 
 func ourGroup(site harness.Site) hookGroup {
-	return hookGroup{[]handler{{"command", site.Hook, []string{Name, "--home", site.Home}, hookTimeout, "block"}}}
+	return hookGroup{[]handler{{"command", site.Hook, site.HookArgs(Name), hookTimeout, "block"}}}
 }
 
 // prefix is the value of CLAUDE_CODE_SHELL_PREFIX for a site.
@@ -89,9 +90,12 @@ func isOurHandler(site harness.Site, h any) bool {
 	command, args := at[string](h, "command"), at[[]any](h, "args")
 	// A daemon may outlive a reinstall from another place; the link shows the new one.
 	ours := command == site.Hook || filepath.IsAbs(command) && sameFile(command, site.Home+shellName)
+	home := len(args) == 3 && args[1] == "--home" && isOurHome(site, at[string](args[2]))
+	if site.Managed {
+		home = len(args) == 2 && args[1] == harness.ManagedFlag
+	}
 	const fields = 5
-	return ours && len(at[object](h)) == fields &&
-		len(args) == 3 && args[0] == Name && args[1] == "--home" && isOurHome(site, at[string](args[2])) &&
+	return ours && home && len(at[object](h)) == fields && args[0] == Name &&
 		at[string](h, "type") == "command" && at[string](h, "onFailure") == "block" &&
 		at[float64](h, "timeout") >= hookTimeout
 }

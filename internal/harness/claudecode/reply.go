@@ -62,7 +62,7 @@ func refusal(ev harness.Event, r action.Result) string {
 	}
 	text := "policyd stopped " + what + cause(r)
 	if r.Verdict == action.Ask {
-		text += " It needs a person's approval, which cannot be asked for here."
+		text += " It needs a person's approval."
 	}
 	if r.Instead == "" {
 		return visible(text + " " + generalAdvice)

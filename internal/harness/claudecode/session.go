@@ -56,8 +56,8 @@ type layer struct {
 
 func (s session) fileLayer(path string) layer { return layer{path, s.files.load(path)} }
 
-// layers lists the sources of settings, strongest first.
-func (s session) layers() []layer {
+// managedLayers lists the administrator's files, strongest first.
+func (s session) managedLayers() []layer {
 	var layers []layer
 	dropIns, _ := os.ReadDir(s.managed + "/managed-settings.d") // usually absent
 	for _, entry := range slices.Backward(dropIns) {
@@ -65,9 +65,13 @@ func (s session) layers() []layer {
 			layers = append(layers, s.fileLayer(s.managed+"/managed-settings.d/"+entry.Name()))
 		}
 	}
-	layers = append(layers, s.fileLayer(s.managed+"/managed-settings.json"))
+	return append(layers, s.fileLayer(s.managed+"/managed-settings.json"))
+}
+
+// layers lists the sources of settings, strongest first.
+func (s session) layers() []layer {
 	args := s.commandLine()
-	layers = append(layers, s.flagLayers(args, "--settings")...)
+	layers := append(s.managedLayers(), s.flagLayers(args, "--settings")...)
 	sources := flagValues(args, "--setting-sources")
 	for _, scope := range [][2]string{
 		{"local", s.project + "/.claude/settings.local.json"},

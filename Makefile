@@ -22,8 +22,7 @@ install: box-programs build
 # Go's test cache cannot see the binaries that the end-to-end tests build, hence -count=1.
 test: box-programs
 	@scripts/need git curl ps tmux sshd wget node npm venv cargo javac gh
-	@scripts/tool claude >/dev/null
-	@scripts/tool node >/dev/null
+	@set -e; for tool in claude codex node pi; do scripts/tool $$tool >/dev/null; done
 	go test -count=1 ./...
 
 bench: box-programs build

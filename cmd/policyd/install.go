@@ -15,11 +15,12 @@ import (
 
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/harness/claudecode"
+	"github.com/policyd/policyd/internal/harness/pi"
 	"github.com/policyd/policyd/internal/plain"
 	"github.com/policyd/policyd/internal/wire"
 )
 
-var installers = []func(harness.Site, harness.Caller) harness.Installer{claudecode.NewInstaller}
+var installers = []func(harness.Site, harness.Caller) harness.Installer{claudecode.NewInstaller, pi.NewInstaller}
 
 func installCommand(a *app) *cobra.Command {
 	return planCommand(a, "install", "Hook the named harnesses, or all that are found", harness.Installer.Install)

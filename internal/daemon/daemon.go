@@ -22,6 +22,7 @@ import (
 	"github.com/policyd/policyd/internal/engine"
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/harness/claudecode"
+	"github.com/policyd/policyd/internal/harness/pi"
 	"github.com/policyd/policyd/internal/home"
 	"github.com/policyd/policyd/internal/omnibox"
 	"github.com/policyd/policyd/internal/wire"
@@ -149,7 +150,7 @@ func (d *daemon) assemble() (err error) {
 		return err
 	}
 	own := d.machine.Own()
-	d.adapters = map[string]harness.Adapter{claudecode.Name: claudecode.New(d.Site)}
+	d.adapters = map[string]harness.Adapter{claudecode.Name: claudecode.New(d.Site), pi.Name: pi.New(d.Site)}
 	d.boxes = omnibox.NewPool(omnibox.Options{Hook: d.Site.Hook, RunDir: own.Home + "/run/boxes", Path: os.Getenv("PATH"), Undone: d.undone})
 	d.proxy = egressproxy.New(egressproxy.Options{
 		Dir: d.Home.State() + "/proxy", BundleDir: d.bundleDir(), Environ: environ, Log: d.Log,

@@ -144,8 +144,10 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 		d.tickets.shown(a)
 	case harness.CallRan:
 		if k := d.tickets.ran(a.Session, a.Call); k != nil {
-			k.settle()
+			r.Decision = k.settle()
 		}
+	case harness.CallRefused:
+		d.refund(d.tickets.void(a.Session, func(k *ticket) bool { return !k.started && k.question.Action.Call == a.Call })...)
 	case harness.BatchEnded:
 		d.refund(d.tickets.void(a.Session, func(k *ticket) bool { return !k.started && k.question.Action.Agent == a.Agent })...)
 	case harness.SessionEnd:

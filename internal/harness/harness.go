@@ -15,6 +15,7 @@ const (
 	SessionEnd
 	Proposed       // Action awaits a verdict
 	CallRan        // the call Action.Call went ahead, so any ask about it was approved
+	CallRefused    // a person rejected the ask about Action.Call
 	DialogShown    // a person is being asked about Action.Command
 	BatchEnded     // every call that Action.Agent proposed so far is settled
 	SettingsChange // the harness is about to take up edited settings

@@ -16,6 +16,7 @@ var toolchains = map[string]string{
 	"go":    `go env GOROOT`,
 	"cargo": `scripts/need cargo && rustc --print sysroot`,
 	"node":  `node=$(scripts/tool node) && "$node" -p 'path.resolve(process.execPath, "../..")'`,
+	"pi":    `pi=$(scripts/tool pi) && cd "${pi%/bin/pi}" && pwd -P`,
 }
 
 func toolchainDir(name string) string { return filepath.Join(stage, "opt", name) }

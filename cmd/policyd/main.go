@@ -51,6 +51,7 @@ func main() {
 	root.AddCommand(
 		installCommand(a), uninstallCommand(a), serveCommand(a), stopCommand(a), statusCommand(a), doctorCommand(a),
 		checkCommand(a), policyCommand(a), runCommand(a), logCommand(a), budgetCommand(a),
+		approvalsCommand(a), approveCommand(a), rejectCommand(a),
 	)
 	err := root.ExecuteContext(context.Background())
 	if status := exitStatus(0); err == nil || errors.As(err, &status) {

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/policyd/policyd/internal/action"
+	"github.com/policyd/policyd/internal/approval"
 	"github.com/policyd/policyd/internal/audit"
 	"github.com/policyd/policyd/internal/budget"
 	pb "github.com/policyd/policyd/proto/policyd/v1"
@@ -34,6 +35,8 @@ type daemon struct {
 	asked    action.Action
 	origin   string
 	stopped  chan struct{}
+	desk     approval.Desk
+	server   *Server
 }
 
 func (d *daemon) Evaluate(_ context.Context, a action.Action, origin string) (action.Decision, string, error) {
@@ -56,6 +59,7 @@ func (d *daemon) append(records ...*audit.Record) error {
 }
 
 func (d *daemon) Store() (*audit.Store, error) { return d.store, d.storeErr }
+func (d *daemon) Approvals() approval.Desk     { return d.desk }
 func (d *daemon) Status() Status               { return d.state }
 func (d *daemon) Stop()                        { close(d.stopped) }
 func (d *daemon) Limits() []budget.Limits {
@@ -75,6 +79,7 @@ func serve(t *testing.T) (*daemon, *Client) {
 	must(t, err)
 	d := &daemon{store: store, stopped: make(chan struct{})}
 	listener, server := bufconn.Listen(1<<20), NewServer(d)
+	d.server = server
 	go func() { _ = server.Serve(listener) }()
 	c, err := NewClient(func(ctx context.Context) (net.Conn, error) { return listener.DialContext(ctx) })
 	must(t, err)

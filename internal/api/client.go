@@ -26,6 +26,7 @@ func NewClient(dial func(context.Context) (net.Conn, error)) (*Client, error) {
 	conn, err := grpc.NewClient("passthrough:///policyd",
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // the socket's permissions are the protection
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)), // the queue of asks comes whole
 		grpc.WithUnaryInterceptor(withPlainErrors))
 	if err != nil {
 		return nil, err

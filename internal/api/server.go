@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/policyd/policyd/internal/action"
+	"github.com/policyd/policyd/internal/approval"
 	"github.com/policyd/policyd/internal/audit"
 	"github.com/policyd/policyd/internal/budget"
 	pb "github.com/policyd/policyd/proto/policyd/v1"
@@ -71,18 +72,31 @@ type LoadError struct {
 	Message string `json:"message"`
 }
 
+// Server is a gRPC server whose watchers do not hold up its stop.
+type Server struct {
+	*grpc.Server
+	endWatches context.CancelFunc
+}
+
+// GracefulStop ends every watch, and waits for the other calls.
+func (s *Server) GracefulStop() {
+	s.endWatches()
+	s.Server.GracefulStop()
+}
+
 // NewServer serves policyd.v1, health and reflection.
-func NewServer(b Backend, opts ...grpc.ServerOption) *grpc.Server {
+func NewServer(b Backend, opts ...grpc.ServerOption) *Server {
+	serving, endWatches := context.WithCancel(context.Background())
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(action.MaxPayloadBytes),
 		grpc.ChainUnaryInterceptor(withStatus),
 	}, opts...)...)
-	pb.RegisterPolicyServiceServer(server, &service{backend: b})
+	pb.RegisterPolicyServiceServer(server, &service{backend: b, stopping: serving.Done()})
 	healthy := health.NewServer()
 	healthy.SetServingStatus(pb.PolicyService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	healthpb.RegisterHealthServer(server, healthy)
 	reflection.Register(server)
-	return server
+	return &Server{server, endWatches}
 }
 
 var errorCodes = []struct {
@@ -92,6 +106,10 @@ var errorCodes = []struct {
 	{errRequest, codes.InvalidArgument},
 	{audit.ErrQuery, codes.InvalidArgument},
 	{budget.ErrUsage, codes.InvalidArgument},
+	{approval.ErrScope, codes.InvalidArgument},
+	{approval.ErrOnceOnly, codes.InvalidArgument},
+	{approval.ErrNotFound, codes.NotFound},
+	{approval.ErrSettled, codes.FailedPrecondition},
 	{audit.ErrNotFound, codes.NotFound},
 	{audit.ErrDamaged, codes.DataLoss},
 	{audit.ErrNewer, codes.FailedPrecondition},

@@ -17,7 +17,8 @@ const maxDecisionBytes = 4<<20 - 64<<10
 
 type service struct {
 	pb.UnimplementedPolicyServiceServer
-	backend Backend
+	backend  Backend
+	stopping <-chan struct{}
 }
 
 func (s *service) Evaluate(ctx context.Context, req *pb.EvaluateRequest) (*pb.EvaluateResponse, error) {

@@ -9,7 +9,7 @@ disabling(reason) := {
 # What an agent may ask of policyd. Every other subcommand changes what it enforces.
 reading := {
 	["check"], ["run"], ["status"], ["doctor"], ["log"], ["version"], ["help"], ["completion"], ["approvals"], ["budget"],
-	["policy"], ["log", "show"], ["log", "verify"], ["log", "stats"],
+	["policy"], ["approvals", "grants"], ["log", "show"], ["log", "verify"], ["log", "stats"],
 	["policy", "list"], ["policy", "lint"], ["policy", "test"], ["policy", "replay"], ["policy", "suggest"],
 }
 
@@ -17,8 +17,7 @@ deny contains disabling(sprintf("`policyd %s` changes what policyd enforces.", [
 	input.command.program == "policyd"
 	count(verb) > 0
 	not verb in reading
-	not "--help" in flags
-	not "-h" in flags
+	not wants_help
 }
 
 deny contains disabling("`policyd approvals --watch` answers asks.") if {
@@ -44,6 +43,14 @@ deny contains disabling("This stops or uninstalls policyd.") if {
 	names_policyd
 	some word in input.command.args
 	removes(word)
+}
+
+# With a value, as in --help=false, the subcommand runs.
+wants_help if {
+	count({"--help", "-h"} & flags) > 0
+	every arg in input.command.args {
+		not regex.match(`^(--help|-h+)=`, arg)
+	}
 }
 
 verb := array.slice(input.command.words, 0, 2) if {

@@ -1572,7 +1572,7 @@ var File_policyd_v1_policyd_proto protoreflect.FileDescriptor
 const file_policyd_v1_policyd_proto_rawDesc = "" +
 	"\n" +
 	"\x18policyd/v1/policyd.proto\x12\n" +
-	"policyd.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17policyd/v1/record.proto\"\xa2\x03\n" +
+	"policyd.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19policyd/v1/approval.proto\x1a\x17policyd/v1/record.proto\"\xa2\x03\n" +
 	"\x0fEvaluateRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x18\n" +
 	"\aharness\x18\x02 \x01(\tR\aharness\x12\x12\n" +
@@ -1699,13 +1699,19 @@ const file_policyd_v1_policyd_proto_rawDesc = "" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\"\r\n" +
 	"\vStopRequest\"\x0e\n" +
-	"\fStopResponse2\x95\x04\n" +
+	"\fStopResponse2\xbc\a\n" +
 	"\rPolicyService\x12E\n" +
 	"\bEvaluate\x12\x1b.policyd.v1.EvaluateRequest\x1a\x1c.policyd.v1.EvaluateResponse\x12N\n" +
 	"\vReportUsage\x12\x1e.policyd.v1.ReportUsageRequest\x1a\x1f.policyd.v1.ReportUsageResponse\x12W\n" +
 	"\x0eQueryDecisions\x12!.policyd.v1.QueryDecisionsRequest\x1a\".policyd.v1.QueryDecisionsResponse\x12N\n" +
 	"\vGetDecision\x12\x1e.policyd.v1.GetDecisionRequest\x1a\x1f.policyd.v1.GetDecisionResponse\x12H\n" +
-	"\tGetBudget\x12\x1c.policyd.v1.GetBudgetRequest\x1a\x1d.policyd.v1.GetBudgetResponse\x12?\n" +
+	"\tGetBudget\x12\x1c.policyd.v1.GetBudgetRequest\x1a\x1d.policyd.v1.GetBudgetResponse\x12T\n" +
+	"\rListApprovals\x12 .policyd.v1.ListApprovalsRequest\x1a!.policyd.v1.ListApprovalsResponse\x12W\n" +
+	"\x0eAnswerApproval\x12!.policyd.v1.AnswerApprovalRequest\x1a\".policyd.v1.AnswerApprovalResponse\x12Y\n" +
+	"\x0eWatchApprovals\x12!.policyd.v1.WatchApprovalsRequest\x1a\".policyd.v1.WatchApprovalsResponse0\x01\x12K\n" +
+	"\n" +
+	"ListGrants\x12\x1d.policyd.v1.ListGrantsRequest\x1a\x1e.policyd.v1.ListGrantsResponse\x12N\n" +
+	"\vRevokeGrant\x12\x1e.policyd.v1.RevokeGrantRequest\x1a\x1f.policyd.v1.RevokeGrantResponse\x12?\n" +
 	"\x06Status\x12\x19.policyd.v1.StatusRequest\x1a\x1a.policyd.v1.StatusResponse\x129\n" +
 	"\x04Stop\x12\x17.policyd.v1.StopRequest\x1a\x18.policyd.v1.StopResponseB7Z5github.com/policyd/policyd/proto/policyd/v1;policydv1b\x06proto3"
 
@@ -1747,6 +1753,16 @@ var file_policyd_v1_policyd_proto_goTypes = []any{
 	(*Part)(nil),                   // 21: policyd.v1.Part
 	(*Record)(nil),                 // 22: policyd.v1.Record
 	(*timestamppb.Timestamp)(nil),  // 23: google.protobuf.Timestamp
+	(*ListApprovalsRequest)(nil),   // 24: policyd.v1.ListApprovalsRequest
+	(*AnswerApprovalRequest)(nil),  // 25: policyd.v1.AnswerApprovalRequest
+	(*WatchApprovalsRequest)(nil),  // 26: policyd.v1.WatchApprovalsRequest
+	(*ListGrantsRequest)(nil),      // 27: policyd.v1.ListGrantsRequest
+	(*RevokeGrantRequest)(nil),     // 28: policyd.v1.RevokeGrantRequest
+	(*ListApprovalsResponse)(nil),  // 29: policyd.v1.ListApprovalsResponse
+	(*AnswerApprovalResponse)(nil), // 30: policyd.v1.AnswerApprovalResponse
+	(*WatchApprovalsResponse)(nil), // 31: policyd.v1.WatchApprovalsResponse
+	(*ListGrantsResponse)(nil),     // 32: policyd.v1.ListGrantsResponse
+	(*RevokeGrantResponse)(nil),    // 33: policyd.v1.RevokeGrantResponse
 }
 var file_policyd_v1_policyd_proto_depIdxs = []int32{
 	19, // 0: policyd.v1.EvaluateRequest.args:type_name -> google.protobuf.Struct
@@ -1768,17 +1784,27 @@ var file_policyd_v1_policyd_proto_depIdxs = []int32{
 	4,  // 16: policyd.v1.PolicyService.QueryDecisions:input_type -> policyd.v1.QueryDecisionsRequest
 	6,  // 17: policyd.v1.PolicyService.GetDecision:input_type -> policyd.v1.GetDecisionRequest
 	8,  // 18: policyd.v1.PolicyService.GetBudget:input_type -> policyd.v1.GetBudgetRequest
-	12, // 19: policyd.v1.PolicyService.Status:input_type -> policyd.v1.StatusRequest
-	16, // 20: policyd.v1.PolicyService.Stop:input_type -> policyd.v1.StopRequest
-	1,  // 21: policyd.v1.PolicyService.Evaluate:output_type -> policyd.v1.EvaluateResponse
-	3,  // 22: policyd.v1.PolicyService.ReportUsage:output_type -> policyd.v1.ReportUsageResponse
-	5,  // 23: policyd.v1.PolicyService.QueryDecisions:output_type -> policyd.v1.QueryDecisionsResponse
-	7,  // 24: policyd.v1.PolicyService.GetDecision:output_type -> policyd.v1.GetDecisionResponse
-	9,  // 25: policyd.v1.PolicyService.GetBudget:output_type -> policyd.v1.GetBudgetResponse
-	13, // 26: policyd.v1.PolicyService.Status:output_type -> policyd.v1.StatusResponse
-	17, // 27: policyd.v1.PolicyService.Stop:output_type -> policyd.v1.StopResponse
-	21, // [21:28] is the sub-list for method output_type
-	14, // [14:21] is the sub-list for method input_type
+	24, // 19: policyd.v1.PolicyService.ListApprovals:input_type -> policyd.v1.ListApprovalsRequest
+	25, // 20: policyd.v1.PolicyService.AnswerApproval:input_type -> policyd.v1.AnswerApprovalRequest
+	26, // 21: policyd.v1.PolicyService.WatchApprovals:input_type -> policyd.v1.WatchApprovalsRequest
+	27, // 22: policyd.v1.PolicyService.ListGrants:input_type -> policyd.v1.ListGrantsRequest
+	28, // 23: policyd.v1.PolicyService.RevokeGrant:input_type -> policyd.v1.RevokeGrantRequest
+	12, // 24: policyd.v1.PolicyService.Status:input_type -> policyd.v1.StatusRequest
+	16, // 25: policyd.v1.PolicyService.Stop:input_type -> policyd.v1.StopRequest
+	1,  // 26: policyd.v1.PolicyService.Evaluate:output_type -> policyd.v1.EvaluateResponse
+	3,  // 27: policyd.v1.PolicyService.ReportUsage:output_type -> policyd.v1.ReportUsageResponse
+	5,  // 28: policyd.v1.PolicyService.QueryDecisions:output_type -> policyd.v1.QueryDecisionsResponse
+	7,  // 29: policyd.v1.PolicyService.GetDecision:output_type -> policyd.v1.GetDecisionResponse
+	9,  // 30: policyd.v1.PolicyService.GetBudget:output_type -> policyd.v1.GetBudgetResponse
+	29, // 31: policyd.v1.PolicyService.ListApprovals:output_type -> policyd.v1.ListApprovalsResponse
+	30, // 32: policyd.v1.PolicyService.AnswerApproval:output_type -> policyd.v1.AnswerApprovalResponse
+	31, // 33: policyd.v1.PolicyService.WatchApprovals:output_type -> policyd.v1.WatchApprovalsResponse
+	32, // 34: policyd.v1.PolicyService.ListGrants:output_type -> policyd.v1.ListGrantsResponse
+	33, // 35: policyd.v1.PolicyService.RevokeGrant:output_type -> policyd.v1.RevokeGrantResponse
+	13, // 36: policyd.v1.PolicyService.Status:output_type -> policyd.v1.StatusResponse
+	17, // 37: policyd.v1.PolicyService.Stop:output_type -> policyd.v1.StopResponse
+	26, // [26:38] is the sub-list for method output_type
+	14, // [14:26] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -1789,6 +1815,7 @@ func file_policyd_v1_policyd_proto_init() {
 	if File_policyd_v1_policyd_proto != nil {
 		return
 	}
+	file_policyd_v1_approval_proto_init()
 	file_policyd_v1_record_proto_init()
 	file_policyd_v1_policyd_proto_msgTypes[0].OneofWrappers = []any{
 		(*EvaluateRequest_Command)(nil),

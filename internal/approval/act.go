@@ -1,0 +1,142 @@
+package approval
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/policyd/policyd/internal/action"
+)
+
+// Act is what an answer is about.
+type Act struct {
+	// Key is the same for two calls only if approving one is approving the other.
+	// Stored grants hold it, so a change to what it covers makes them ask again.
+	Key string
+	// Text describes the act without its secrets.
+	Text string
+	// OnceOnly is set when an administrator's rule or the hardline asks.
+	OnceOnly bool
+}
+
+// Subject is a call that policy asks about.
+type Subject struct {
+	Action    action.Action
+	Decision  action.Decision
+	Workspace string
+	// Checkpoint is the last spend that a person approved in the session, which
+	// tells one ask of a budget from the next.
+	Checkpoint int64
+}
+
+// Identify works out the act of a call.
+func Identify(s Subject) Act {
+	a, d := s.Action, s.Decision
+	var act Act
+	var facts, shown []string
+	note := func(values ...any) { facts = append(facts, fmt.Sprintf("%#v", values)) }
+	for _, m := range d.Matches {
+		if m.Verdict != action.Ask || !m.Stands() {
+			continue
+		}
+		act.OnceOnly = act.OnceOnly || m.Layer == action.LayerManaged || m.Layer == action.LayerHardline
+		if m.Layer == action.LayerBudget || m.Part >= len(d.Parts) {
+			note(m.Layer, m.Rule, a.Session, s.Checkpoint)
+			shown = append(shown, "go on past a checkpoint of "+m.Rule)
+			continue
+		}
+		part := d.Parts[m.Part]
+		effects := effectsAsked(a, m, part)
+		note(m.Layer, m.Rule, a.Kind, d.Boxed, commandFacts(part.Command), effectFacts(effects))
+		switch a.Kind {
+		case action.KindCommand:
+			if !d.Boxed || !showsAll(a.Command, part) {
+				note(a.Command, a.Cwd)
+			}
+			shown = append(shown, maskCommand(part.Command))
+		case action.KindRequest:
+		case action.KindRead, action.KindWrite:
+			if m.Effect == nil || m.Effect.Unknown {
+				note(a.Tool)
+			}
+		default:
+			note(a.Tool, a.Args) // fmt prints a map in the order of its keys
+			shown = append(shown, a.Tool)
+		}
+		if m.Effect != nil || a.Kind != action.KindCommand {
+			for _, e := range effects {
+				shown = append(shown, maskEffect(e).String())
+			}
+		}
+	}
+	if a.Kind == action.KindCommand && !d.Boxed {
+		shown = append(shown, "outside the box")
+	}
+	slices.Sort(facts)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Workspace, slices.Compact(facts)))
+	act.Key, act.Text = hex.EncodeToString(sum[:]), describe(shown)
+	return act
+}
+
+// effectsAsked are the effects that an answer to one match is about.
+func effectsAsked(a action.Action, m action.Match, part action.Part) []action.Effect {
+	switch {
+	case a.Kind == action.KindCommand:
+		// A write that no rule asks about is where the output goes, or is named by the words.
+		effects := slices.DeleteFunc(slices.Clone(part.Effects), func(e action.Effect) bool { return e.Type == action.Write && part.Command != nil })
+		if m.Effect != nil {
+			return []action.Effect{*m.Effect}
+		}
+		return effects
+	case m.Effect == nil:
+		return part.Effects
+	case a.Kind == action.KindRequest && m.Layer == action.LayerDefault && m.Effect.Type == action.Net:
+		// The default asks about a host, whatever is fetched from it.
+		return []action.Effect{{Type: action.Net, Host: m.Effect.Host, Port: m.Effect.Port}}
+	}
+	return []action.Effect{*m.Effect}
+}
+
+func commandFacts(c *action.Command) []any {
+	if c == nil {
+		return nil
+	}
+	return []any{c.Program, c.Path, fmt.Sprintf("%q %q %q", c.Args, c.Wrappers, c.Env), c.Cwd}
+}
+
+func effectFacts(effects []action.Effect) []string {
+	facts := make([]string, len(effects))
+	for i, e := range effects {
+		facts[i] = fmt.Sprintf("%q %t %t %t %t %d", []string{string(e.Type), e.Op, e.Path, e.Host, e.Method, e.URLPath, e.Ref, e.Old, e.New},
+			e.Recursive, e.Contents, e.Filtered, e.Unknown, e.Port)
+	}
+	return facts
+}
+
+// feeders are wrappers that give a command words which the line does not show.
+var feeders = []string{"xargs", "parallel", "find", "fd"}
+
+// showsAll reports whether a part's own words say all that it does. If it takes
+// words, code or data from elsewhere in the line, the act is the whole line.
+func showsAll(line string, part action.Part) bool {
+	if strings.Contains(line, "<<") || slices.ContainsFunc(part.Effects, func(e action.Effect) bool { return e.Unknown }) {
+		return false
+	}
+	c := part.Command
+	if c == nil {
+		return true
+	}
+	borrowed := func(word string) bool {
+		return strings.ContainsAny(word, "$`") || strings.Contains(word, "<(") || strings.Contains(word, "/dev/stdin") || strings.Contains(word, "/dev/fd/") ||
+			word == "-" || word == "-f-" || strings.HasSuffix(word, "@-") || strings.HasSuffix(word, "=-") || strings.HasSuffix(word, "stdin")
+	}
+	for _, value := range c.Env {
+		if borrowed(value) {
+			return false
+		}
+	}
+	return c.Program != "" && c.Cwd != "" && len(c.Traits) == 0 && !slices.ContainsFunc(c.Args, borrowed) &&
+		!slices.ContainsFunc(c.Wrappers, func(w string) bool { return slices.Contains(feeders, w) })
+}

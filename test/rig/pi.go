@@ -27,7 +27,8 @@ var _ Harness = (*Pi)(nil)
 // Pi puts pi on the machine's PATH and returns a driver. It does not install policyd's extension.
 func (m *Machine) Pi() *Pi {
 	m.t.Helper()
-	m.Write("~/.local/bin/pi", fmt.Sprintf("#!/bin/sh\nexec '%s/node' '%s/pi' \"$@\"\n", Toolchain("node"), Toolchain("pi")))
+	// conda's Node looks for OpenSSL's settings where it was installed, which the machine's user may not enter.
+	m.Write("~/.local/bin/pi", fmt.Sprintf("#!/bin/sh\nOPENSSL_CONF=/dev/null exec '%s/node' '%s/pi' \"$@\"\n", Toolchain("node"), Toolchain("pi")))
 	if bin := m.Path("~/.local/bin"); !strings.Contains(m.Env["PATH"], bin) {
 		m.Env["PATH"] += ":" + bin
 	}

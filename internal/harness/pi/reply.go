@@ -50,7 +50,7 @@ func cause(r action.Result) string {
 func refusal(r action.Result) string {
 	text := "policyd stopped this call " + cause(r)
 	if r.Verdict == action.Ask {
-		text += " It needs a person's approval, which cannot be asked for here."
+		text += " It needs a person's approval."
 	}
 	return plain.Line(text + " " + cmp.Or(r.Instead, advice))
 }

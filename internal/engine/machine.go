@@ -38,7 +38,7 @@ func ThisMachine(dir home.Dir, environ []string) (*Machine, error) {
 	}
 	return &Machine{
 		User: name, Registry: registry.New(environ, userHome),
-		zones: zone.Map{Home: userHome, Temp: zone.TempDirs(os.Getenv("TMPDIR"), userHome), Own: own},
+		zones: zone.Map{Home: userHome, Temp: zone.TempDirs(os.Getenv("TMPDIR"), userHome), Own: own, Moved: zone.MovedGuards(environ, userHome)},
 	}, nil
 }
 

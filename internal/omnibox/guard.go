@@ -14,6 +14,11 @@ func (s *spec) guardAll(z *zone.Map, past *past) {
 	for _, g := range zone.HomeGuards {
 		s.guard(&watch{path: filepath.Join(z.Home, g.Path)}, false)
 	}
+	for _, g := range z.Moved {
+		if !slices.Contains(z.Workspace.Trees, g.Path) {
+			s.guard(&watch{path: g.Path}, false)
+		}
+	}
 	gitDirs := slices.Clone(z.Workspace.GitDirs)
 	for _, tree := range z.Workspace.Trees {
 		for _, g := range zone.ProjectGuards {

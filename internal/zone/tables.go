@@ -90,6 +90,12 @@ var HomeGuards = []Guard{
 	{Path: "Library/LaunchAgents", Tag: TagStartup},
 }
 
+// movedBy are the variables that move a harness's directory out of its place in HomeGuards.
+var movedBy = map[string]string{"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex", "PI_CODING_AGENT_DIR": ".pi"}
+
+// loginFiles hold a harness's credentials, in its directory.
+var loginFiles = []string{".credentials.json", "auth.json"}
+
 // ProjectGuards are the guarded entries of a work tree, or of any directory in it.
 var ProjectGuards = []Guard{
 	{Path: ".claude", Tag: TagSettings, Open: []string{"worktrees", "plans", "agent-memory", "agent-memory-local"}},

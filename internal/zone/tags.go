@@ -48,7 +48,7 @@ func isDisk(p string) bool {
 }
 
 func (m *Map) isSecret(p string) bool {
-	if slices.Contains(m.Secrets, p) || m.Own.Home != "" && Within(p, m.Own.Home+"/state") {
+	if slices.Contains(m.Secrets, p) || m.isMovedLogin(p) || m.Own.Home != "" && Within(p, m.Own.Home+"/state") {
 		return true
 	}
 	name := strings.ToLower(path.Base(p))
@@ -110,6 +110,15 @@ func (m *Map) guardTag(p string) string {
 		}
 	}
 	tree := m.Workspace.Holding(p)
+	for _, g := range m.Moved {
+		switch {
+		case !Within(p, g.Path) || Within(tree, g.Path): // a harness may keep work trees in its directory
+		case g.opens(below(p, g.Path)):
+			return TagNotes
+		default:
+			return g.Tag
+		}
+	}
 	if tree != "" {
 		return projectGuardTag(strings.Split(below(p, tree), "/"))
 	}

@@ -21,7 +21,9 @@ type Map struct {
 	// Secrets are files that hold secrets besides those in the tables: credentials' sources.
 	Secrets []string
 	// Guarded are the scripts that a harness's hooks and servers run outside the box, as they name them.
-	Guarded   []string
+	Guarded []string
+	// Moved are the guards, with absolute paths, of harness directories that a variable has moved.
+	Moved     []Guard
 	Workspace Workspace
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/api"
+	"github.com/policyd/policyd/internal/approval"
 	"github.com/policyd/policyd/internal/audit"
 	"github.com/policyd/policyd/internal/budget"
 )
@@ -25,6 +26,8 @@ func (b backend) Store() (*audit.Store, error) {
 }
 
 func (b backend) Limits() []budget.Limits { return b.engine.Policy("").Limits() }
+
+func (b backend) Approvals() approval.Desk { return b.desk }
 
 func (b backend) Stop() { b.stop() }
 

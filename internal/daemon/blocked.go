@@ -27,7 +27,7 @@ type refusals struct {
 // refused notes a request that was not allowed.
 func (c *command) refused(e action.Effect, r action.Result) {
 	advice := r.Instead
-	if r.Verdict == action.Deny && r.Layer != action.LayerHardline {
+	if r.Verdict == action.Deny && r.Layer != action.LayerHardline && advice != adviceRejected && advice != adviceExpired {
 		advice = strings.TrimSpace(advice + " A person can allow it by changing that rule.")
 	}
 	c.refusals.mu.Lock()

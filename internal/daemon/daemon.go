@@ -16,12 +16,15 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/policyd/policyd/internal/api"
+	"github.com/policyd/policyd/internal/approval"
+	"github.com/policyd/policyd/internal/approval/notify"
 	"github.com/policyd/policyd/internal/audit"
 	"github.com/policyd/policyd/internal/egressproxy"
 	"github.com/policyd/policyd/internal/endpoint"
 	"github.com/policyd/policyd/internal/engine"
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/harness/claudecode"
+	"github.com/policyd/policyd/internal/harness/codex"
 	"github.com/policyd/policyd/internal/harness/pi"
 	"github.com/policyd/policyd/internal/home"
 	"github.com/policyd/policyd/internal/omnibox"
@@ -51,6 +54,8 @@ type daemon struct {
 	adapters map[string]harness.Adapter
 	boxes    *omnibox.Pool
 	proxy    *egressproxy.Proxy
+	desk     *approval.Queue
+	notifier *notify.Notifier
 
 	sessions  sessions
 	tickets   tickets
@@ -107,6 +112,7 @@ func Serve(ctx context.Context, opts Options) error {
 
 	<-ctx.Done()
 	_ = hooks.Close()
+	d.desk.Close() // calls that wait for a person are refused at once, and stay queued
 	drained := make(chan struct{})
 	go func() {
 		d.deciding.Lock()
@@ -150,7 +156,12 @@ func (d *daemon) assemble() (err error) {
 		return err
 	}
 	own := d.machine.Own()
-	d.adapters = map[string]harness.Adapter{claudecode.Name: claudecode.New(d.Site), pi.Name: pi.New(d.Site)}
+	d.desk = approval.NewQueue(d.openStore, d.Home.State()+"/grants.json")
+	d.notifier = notify.New(func() (string, bool) {
+		s := d.engine.Policy("").Settings().Approvals
+		return s.Webhook, s.Notify
+	}, d.Log)
+	d.adapters = map[string]harness.Adapter{claudecode.Name: claudecode.New(d.Site), codex.Name: codex.New(d.Site), pi.Name: pi.New(d.Site)}
 	d.boxes = omnibox.NewPool(omnibox.Options{Hook: d.Site.Hook, RunDir: own.Home + "/run/boxes", Path: os.Getenv("PATH"), Undone: d.undone})
 	d.proxy = egressproxy.New(egressproxy.Options{
 		Dir: d.Home.State() + "/proxy", BundleDir: d.bundleDir(), Environ: environ, Log: d.Log,

@@ -23,6 +23,7 @@ type ruling struct {
 	record string
 	// inDialog is set for an ask that the harness puts to a person.
 	inDialog bool
+	asking
 }
 
 // frame gathers what an action's answer depends on.
@@ -44,14 +45,19 @@ func (d *daemon) frame(a action.Action, origin string) (ruling, error) {
 	return r, err
 }
 
-// decide judges an action about which nobody can be asked.
+// decide judges an action that no dialog can ask about.
 func (d *daemon) decide(ctx context.Context, a action.Action, origin string) ruling {
 	return d.decideEvent(ctx, harness.Event{Action: a, Origin: origin})
 }
 
-// decideEvent judges an action, and commits its record and its use of the caps
-// together. An ask that goes to a dialog holds its unit until it is settled.
+// decideEvent judges an action, waiting for a person's answer if the caller can.
 func (d *daemon) decideEvent(ctx context.Context, ev harness.Event) ruling {
+	return d.await(ctx, func(waited string) ruling { return d.decideNow(ctx, ev, false, waited) })
+}
+
+// decideNow judges an action, and commits its record and its use of the caps
+// together. An ask that goes to a dialog holds its unit until it is settled.
+func (d *daemon) decideNow(ctx context.Context, ev harness.Event, alone bool, waited string) ruling {
 	a, objection := ev.Action, ev.Objection
 	r, err := d.frame(a, cmp.Or(ev.Origin, a.Cwd))
 	if err != nil {
@@ -71,13 +77,18 @@ func (d *daemon) decideEvent(ctx context.Context, ev harness.Event) ruling {
 			r.Decision = engine.Settle(r.Decision, reached...)
 			record.Result, record.Matches = r.Result, r.Matches
 		}
-		r.inDialog = r.Verdict == action.Ask && ev.CanAsk && r.policy.Settings().Ask == config.AskDialog
-		if r.Verdict == action.Allow || r.inDialog {
-			if err := budget.Charge(tx, limits, a, false); err != nil {
+		if r.Verdict == action.Ask {
+			if err := d.takeAnswer(tx, &r, record, alone); err != nil {
 				return err
 			}
 		}
-		return tx.Append(record)
+		r.inDialog = r.Verdict == action.Ask && ev.CanAsk && r.policy.Settings().Ask == config.AskDialog
+		if r.granted() {
+			err = d.goAhead(tx, r)
+		} else if r.Verdict == action.Allow || r.inDialog {
+			err = budget.Charge(tx, limits, a, false)
+		}
+		return errors.Join(err, d.enter(tx, &r, record, waited))
 	})
 	if err != nil {
 		return ruling{Decision: d.unrecorded(err)}
@@ -86,32 +97,13 @@ func (d *daemon) decideEvent(ctx context.Context, ev harness.Event) ruling {
 	return r
 }
 
+// granted reports whether an answer from the queue let the action pass.
+func (r ruling) granted() bool { return r.reply != nil && !r.reply.Rejected }
+
 func (d *daemon) recordOf(r ruling) *audit.Record {
 	record := audit.Decided(r.question.Action, r.Decision)
 	record.User, record.Workspace = d.machine.User, r.question.Zones.Workspace.Root
 	return record
-}
-
-// approved records that a person approved an ask in the harness's dialog.
-func (d *daemon) approved(r ruling) action.Decision {
-	a := r.question.Action
-	sawThreshold := slices.ContainsFunc(r.asks(), func(m action.Match) bool { return m.Layer == action.LayerBudget })
-	err := d.commit(func(tx *audit.Tx) error {
-		approval := &audit.Approval{By: d.machine.User, Via: a.Harness + " dialog"}
-		return errors.Join(
-			tx.Append(&audit.Record{Kind: audit.KindApproval, Ref: r.record, Approval: approval}),
-			d.adopt(tx, a.Session, r.Widens),
-			budget.Refund(tx, a), budget.Charge(tx, r.policy.Limits(), a, sawThreshold),
-		)
-	})
-	if err != nil {
-		return d.unrecorded(err)
-	}
-	if a.Kind != action.KindCommand {
-		d.boxes.Accept(a.Session, r.Widens)
-	}
-	r.Verdict = action.Allow
-	return r.Decision
 }
 
 // refund gives back the units of calls that did not go ahead.

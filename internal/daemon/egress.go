@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/policyd/policyd/internal/action"
+	"github.com/policyd/policyd/internal/approval"
 	"github.com/policyd/policyd/internal/audit"
 	"github.com/policyd/policyd/internal/egressproxy"
 	"github.com/policyd/policyd/internal/engine"
@@ -21,6 +22,7 @@ type running struct {
 	mu      sync.Mutex
 	byToken map[string]*command
 	served  map[string]bool
+	offline sync.Map // by session, the *action.Result that limits its network
 }
 
 func (r *running) add(cmd *command) {
@@ -80,6 +82,7 @@ func (d *daemon) stopProxy(session string) {
 	d.running.mu.Lock()
 	defer d.running.mu.Unlock()
 	delete(d.running.served, session)
+	d.running.offline.Delete(session)
 	d.proxy.EndSession(session)
 }
 
@@ -92,6 +95,9 @@ func (d *daemon) tend(ctx context.Context) {
 		case <-tick:
 		}
 		d.tickets.sweep()
+		if err := d.desk.Sweep(); err != nil {
+			d.Log.Error().Err(err).Msg("cannot expire old asks")
+		}
 		d.running.mu.Lock()
 		live := d.boxes.Sessions()
 		for session := range d.running.served {
@@ -132,6 +138,7 @@ func (j judge) rule(ctx context.Context, req egressproxy.Request) (ruling, *comm
 	}
 	if req.Refusal == "" {
 		r.Decision = r.policy.Decide(ctx, r.question)
+		j.keepOffline(&r, cmd)
 	} else {
 		r.Decision = engine.Refusal(action.LayerHardline, ruleProxy, req.Refusal)
 		r.Instead, r.Parts, r.Revision = "", []action.Part{{Effects: a.Effects}}, r.policy.Revision()
@@ -145,24 +152,66 @@ func sameAs(e action.Effect) func(action.Effect) bool {
 
 // Request implements egressproxy.Judge.
 func (j judge) Request(ctx context.Context, req egressproxy.Request) (action.Result, error) {
-	r, cmd, err := j.rule(ctx, req)
-	if err != nil {
-		return j.unrecorded(err).Result, nil
-	}
-	record := j.recordOf(r)
-	if record.Widens = nil; r.Verdict == action.Allow {
-		record.Credentials = req.Credentials
-	}
-	if cmd != nil {
-		record.Ref = cmd.record
-		if r.Verdict != action.Allow {
-			cmd.refused(req.Effect, r.Result)
+	var cmd *command
+	r := j.await(mayWait(ctx, holdRequest), func(string) (r ruling) {
+		r, cmd = j.decideRequest(ctx, req)
+		return r
+	})
+	if cmd != nil && r.Verdict != action.Allow {
+		cmd.refused(req.Effect, r.Result)
+		if r.Verdict == action.Deny && r.ask.ID != "" {
+			cmd.unanswered.Store(r.claim.Key, r.Result)
 		}
 	}
-	if err := j.commit(func(tx *audit.Tx) error { return tx.Append(record) }); err != nil {
-		return j.unrecorded(err).Result, nil
-	}
 	return r.Result, nil
+}
+
+// decideRequest judges and records a request. One that waited gets a second record,
+// which names the credentials that it was then given.
+func (j judge) decideRequest(ctx context.Context, req egressproxy.Request) (ruling, *command) {
+	r, cmd, err := j.rule(ctx, req)
+	if err != nil {
+		return ruling{Decision: j.unrecorded(err)}, nil
+	}
+	record := j.recordOf(r)
+	if record.Widens = nil; cmd != nil {
+		record.Ref = cmd.record
+	}
+	err = j.commit(func(tx *audit.Tx) error {
+		if r.Verdict == action.Ask {
+			if err := j.answerRequest(tx, &r, record, cmd); err != nil {
+				return err
+			}
+		}
+		if r.Verdict == action.Allow {
+			record.Credentials = req.Credentials
+		}
+		return j.enter(tx, &r, record, "")
+	})
+	if err != nil {
+		return ruling{Decision: j.unrecorded(err)}, nil
+	}
+	return r, cmd
+}
+
+// answerRequest is takeAnswer, but an answer for once lasts as long as the command that claimed it.
+func (j judge) answerRequest(tx *audit.Tx, r *ruling, record *audit.Record, cmd *command) error {
+	if cmd == nil {
+		return j.takeAnswer(tx, r, record, false)
+	}
+	key := claimOf(*r, cmd.alone).Key
+	if reply, ok := cmd.answers.Load(key); ok {
+		r.apply(reply.(*approval.Reply), record)
+		return nil
+	}
+	err := j.takeAnswer(tx, r, record, cmd.alone)
+	if r.reply != nil && r.reply.Scope == approval.Once {
+		cmd.answers.Store(key, r.reply)
+	} else if refusal, ok := cmd.unanswered.Load(key); ok && r.reply == nil {
+		r.Result = refusal.(action.Result)
+		record.Result = r.Result
+	}
+	return err
 }
 
 // Tunnel implements egressproxy.Judge.
@@ -173,8 +222,17 @@ func (j judge) Tunnel(session, host string, port int) bool {
 
 // stillAllows says whether a request under way may go on under a new policy.
 func (j judge) stillAllows(req egressproxy.Request) bool {
-	r, _, err := j.rule(context.Background(), req)
-	return err == nil && r.Verdict == action.Allow
+	r, cmd, err := j.rule(context.Background(), req)
+	if err != nil || r.Verdict != action.Ask {
+		return err == nil && r.Verdict == action.Allow
+	}
+	claim := claimOf(r, false)
+	if cmd != nil {
+		if reply, ok := cmd.answers.Load(claim.Key); ok {
+			return !reply.(*approval.Reply).Rejected
+		}
+	}
+	return j.desk.Covers(claim)
 }
 
 func exists(path string) bool {

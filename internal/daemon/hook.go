@@ -64,9 +64,11 @@ func (d *daemon) serveHook(socket net.Conn) {
 	if err := errors.Join(socket.SetDeadline(deadline), conn.Receive(&req)); err != nil {
 		return
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	command, err := d.answer(ctx, conn, req)
+	limit := time.AfterFunc(time.Until(deadline), cancel)
+	defer limit.Stop()
+	command, err := d.answer(mayWait(ctx, holdClient(socket, conn, limit)), conn, req)
 	if command == nil {
 		return
 	}
@@ -128,7 +130,7 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 			return !k.started && k.question.Action.Agent == a.Agent && k.question.Action.Turn != a.Turn
 		})...)
 		r = d.decideEvent(ctx, ev)
-		if ev.CanAsk = r.inDialog; r.inDialog || r.Verdict == action.Allow && a.Kind == action.KindCommand {
+		if ev.CanAsk = r.inDialog; r.inDialog || r.granted() || r.Verdict == action.Allow && a.Kind == action.KindCommand {
 			d.issue(r, ev.MayDropAsk)
 		}
 	case harness.SettingsChange:
@@ -152,6 +154,9 @@ func (d *daemon) hook(ctx context.Context, adapter harness.Adapter, req wire.Req
 		d.refund(d.tickets.void(a.Session, func(k *ticket) bool { return !k.started && k.question.Action.Agent == a.Agent })...)
 	case harness.SessionEnd:
 		d.endSession(a.Session)
+		if err := d.desk.EndSession(a.Session); err != nil {
+			d.Log.Error().Err(err).Msg("cannot end a session's grants")
+		}
 	case harness.Ignored:
 	}
 	reply := adapter.Reply(ev, r.Decision)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/audit"
@@ -30,6 +31,11 @@ type command struct {
 	// alone is set when the command is its session's only one.
 	alone    bool
 	refusals refusals
+	// offline is the network limit of the harness's own sandbox, if it has one.
+	offline *action.Result
+	// One answer is for all that a command fetches from a host. By the act's key, answers
+	// holds each *approval.Reply for once, and unanswered the action.Result of each failed wait.
+	answers, unanswered sync.Map
 }
 
 // run serves policyd run.
@@ -39,7 +45,10 @@ func (d *daemon) run(ctx context.Context, req wire.Request) (wire.Response, *com
 	}
 	a, _ := d.describe(req)
 	a.Session = cmp.Or(req.Session, "run-"+strings.ToLower(rand.Text()[:12]))
-	cmd := &command{ruling: d.decide(ctx, a, req.Cwd), alone: req.Session == ""}
+	cmd := &command{alone: req.Session == ""}
+	cmd.ruling = d.await(ctx, func(waited string) ruling {
+		return d.decideNow(ctx, harness.Event{Action: a, Origin: req.Cwd}, cmd.alone, waited)
+	})
 	resp, cmd := d.start(ctx, cmd, harness.Script{Argv: req.Argv}, req)
 	return resp, cmd, nil
 }
@@ -107,6 +116,7 @@ func (d *daemon) box(ctx context.Context, cmd *command, script harness.Script, r
 	}
 	job := d.job(cmd, script, req)
 	job.SetEnv = append(proxyEnv, job.SetEnv...)
+	d.narrow(&job, cmd, script.Limits)
 	d.leadGit(&job, cmd.token, req.Env)
 	if cmd.box, err = d.boxes.Prepare(ctx, job); err != nil {
 		return err

@@ -45,6 +45,9 @@ func (d *daemon) issue(r ruling, mayDropAsk bool) {
 		if r.inDialog {
 			return d.approved(r)
 		}
+		if a := r.question.Action; a.Kind != action.KindCommand {
+			d.boxes.Accept(a.Session, r.Widens)
+		}
 		return r.Decision
 	})
 	t, session := &d.tickets, r.question.Action.Session
@@ -126,7 +129,7 @@ func (k *ticket) grants() int {
 	switch {
 	case k.unseen:
 		return -1
-	case k.Verdict == action.Allow:
+	case k.Verdict == action.Allow && !k.granted():
 		return 0
 	case k.Boxed:
 		return 1 + len(k.Widens)

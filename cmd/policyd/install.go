@@ -68,10 +68,15 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 		var failed error
 		for _, installer := range chosen {
 			plan, err := planFor(installer)
+			if len(names) == 0 && errors.Is(err, harness.ErrNoManaged) {
+				plan, err = harness.Plan{Harness: installer.Name(), Warnings: []string{err.Error()}}, nil
+			}
 			if err == nil {
 				showPlan(text, plan)
 				if ask && len(plan.Changes) > 0 && !confirmPlan(text, answers) {
 					err = errors.New("nothing was changed")
+				} else if !ask && !*yes && plan.Consent != "" {
+					err = fmt.Errorf("nothing was changed: %s needs your consent; run this in a terminal, or pass --yes", plan.Consent)
 				} else {
 					err = plan.Apply()
 				}

@@ -26,6 +26,9 @@ type Installer interface {
 	Check() []Problem
 }
 
+// ErrNoManaged is wrapped by the installer of a harness that has no managed location.
+var ErrNoManaged = errors.New("it has no administrator's settings")
+
 // Problem is a fault in how a harness is set up.
 type Problem struct {
 	What string `json:"what"` // names the file, if there is one
@@ -40,6 +43,8 @@ type Plan struct {
 	Changes []Change `json:"changes"`
 	// Warnings say what a person must still do or know.
 	Warnings []string `json:"warnings"`
+	// Consent, if set, names what the plan does that needs an explicit yes, even with no terminal.
+	Consent string `json:"-"`
 }
 
 // Change makes Path a file with Content, or a symlink to Link, or removes it.

@@ -21,8 +21,8 @@ const (
 	signature = "policyd's extension for pi."
 )
 
-var errManaged = errors.New("pi has no administrator's settings, so nothing can pin policyd into it; " +
-	"each user must run `policyd install pi`, and can undo that")
+var errManaged = fmt.Errorf("%w, so nothing can pin policyd into it; "+
+	"each user must run `policyd install pi`, and can undo that", harness.ErrNoManaged)
 
 type installer struct {
 	site harness.Site

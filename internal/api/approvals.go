@@ -32,7 +32,7 @@ func checkID(id string) error {
 }
 
 func (s *service) ListApprovals(context.Context, *pb.ListApprovalsRequest) (*pb.ListApprovalsResponse, error) {
-	asks, err := s.backend.(desked).Approvals().Pending()
+	asks, err := s.backend.Approvals().Pending()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s *service) AnswerApproval(_ context.Context, req *pb.AnswerApprovalReques
 	if len(req.GetVia()) > maxNameBytes {
 		return nil, fmt.Errorf("%w: via is longer than %d bytes", errRequest, maxNameBytes)
 	}
-	ask, err := s.backend.(desked).Approvals().Answer(req.GetId(), approval.Answer{
+	ask, err := s.backend.Approvals().Answer(req.GetId(), approval.Answer{
 		Approve: req.GetApprove(), Scope: approval.Scope(req.GetScope()), By: owner(), Via: cmp.Or(req.GetVia(), defaultHarness),
 	})
 	if err != nil {
@@ -58,8 +58,11 @@ func (s *service) AnswerApproval(_ context.Context, req *pb.AnswerApprovalReques
 }
 
 func (s *service) WatchApprovals(req *pb.WatchApprovalsRequest, stream pb.PolicyService_WatchApprovalsServer) error {
+	if _, err := s.backend.Approvals().Pending(); err != nil {
+		return status.Error(codes.Internal, err.Error())
+	}
 	// gRPC ends the stream's context when this returns, and with it the watch.
-	events := s.backend.(desked).Approvals().Watch(stream.Context(), req.GetApprover())
+	events := s.backend.Approvals().Watch(stream.Context(), req.GetApprover())
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (s *service) WatchApprovals(req *pb.WatchApprovalsRequest, stream pb.Policy
 }
 
 func (s *service) ListGrants(context.Context, *pb.ListGrantsRequest) (*pb.ListGrantsResponse, error) {
-	grants, err := s.backend.(desked).Approvals().Grants()
+	grants, err := s.backend.Approvals().Grants()
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,5 @@ func (s *service) RevokeGrant(_ context.Context, req *pb.RevokeGrantRequest) (*p
 	if err := checkID(req.GetId()); err != nil {
 		return nil, err
 	}
-	return &pb.RevokeGrantResponse{}, s.backend.(desked).Approvals().Revoke(req.GetId(), owner())
+	return &pb.RevokeGrantResponse{}, s.backend.Approvals().Revoke(req.GetId(), owner())
 }
-
-type desked interface{ Approvals() approval.Desk }

@@ -30,6 +30,8 @@ type Backend interface {
 	Store() (*audit.Store, error)
 	// Limits are those that hold in every workspace.
 	Limits() []budget.Limits
+	// Approvals is the queue of asks.
+	Approvals() approval.Desk
 	// Status need not fill in Records or LogProblem.
 	Status() Status
 	// Stop is called on a goroutine of its own, so it may wait for the server.

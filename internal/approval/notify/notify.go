@@ -27,8 +27,7 @@ const (
 	maxName    = 256
 )
 
-// notice is what leaves the daemon. It has no reason, path or URL, since only
-// the command has had its secrets masked.
+// notice is what leaves the daemon: no more than tells one ask from another.
 type notice struct {
 	Event   string       `json:"event"`
 	ID      string       `json:"id"`
@@ -84,7 +83,7 @@ func New(settings func() (webhook string, desktop bool), log zerolog.Logger) *No
 	}}
 }
 
-// Asked announces a new ask, and returns at once.
+// Asked announces a new ask, and returns at once. Its Command must have been masked.
 func (n *Notifier) Asked(ask approval.Ask) {
 	for _, o := range n.outlets {
 		o.add(noticeOf(ask))

@@ -111,17 +111,19 @@ func (l Layout) Ask(ask approval.Ask) (text string, cut bool) {
 		state = "the call is waiting"
 	}
 	fmt.Fprintf(c, "Ask %s, %s, %s\n", visible(ask.ID), ask.Time.Local().Format(time.DateTime), state)
-	if ask.Command == "" {
+	label := "command"
+	if ask.Kind != action.KindCommand {
 		c.field("tool", 3, ask.Tool)
+		label = "input"
 	}
-	c.field("command", 8, strings.Split(ask.Command, "\n")...)
+	c.field(label, 8, strings.Split(ask.Command, "\n")...)
 	c.field("effects", 6, effects(ask.Effects)...)
 	c.field("in", 3, cmp.Or(ask.Cwd, ask.Workspace))
 	c.field("session", 3, fmt.Sprintf("%s (%s)", ask.Session, ask.Harness))
 	c.field("rule", 5, fmt.Sprintf("%s (%s layer). %s", ask.Rule, ask.Layer, ask.Reason))
 	if ask.Outside {
 		c.WriteString("  It runs OUTSIDE THE BOX, with all your access.\n")
-	} else if ask.Command != "" {
+	} else if ask.Kind == action.KindCommand {
 		c.WriteString("  It stays in the box.\n")
 	}
 	if ask.OnceOnly {

@@ -36,6 +36,7 @@ type dialog struct {
 	full bool
 
 	queue   []approval.Ask
+	skipped []string
 	shown   *approval.Ask
 	cut     bool
 	arming  <-chan time.Time
@@ -133,7 +134,7 @@ func (d *dialog) take(event approval.Event) {
 		d.dismiss(fmt.Sprintf("Ask %s has expired, or was answered elsewhere.", visible(ask.ID)))
 	case asked && queued >= 0:
 		d.queue[queued] = ask
-	case asked:
+	case asked && (ask.Waiting || !slices.Contains(d.skipped, ask.ID)):
 		d.queue = append(d.queue, ask)
 	case queued >= 0:
 		d.queue = slices.Delete(d.queue, queued, queued+1)
@@ -173,6 +174,7 @@ func (d *dialog) press(ctx context.Context, key string) {
 	case !d.armed:
 		d.arming = time.After(quiet)
 	case key == "k":
+		d.skipped = append(d.skipped, d.shown.ID)
 		d.dismiss("Skipped. It stays in `policyd approvals`.")
 	case key == "v":
 		d.show(*d.shown, true)

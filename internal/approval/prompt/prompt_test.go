@@ -50,6 +50,14 @@ func TestNoTextDisguisesAnAsk(t *testing.T) {
 	}
 }
 
+func TestOnlyACommandIsSaidToBeBoxed(t *testing.T) {
+	for kind, want := range map[action.Kind]bool{action.KindCommand: true, action.KindMCP: false} {
+		if card, _ := (Layout{Columns: 80}).Ask(approval.Ask{Kind: kind, Command: "{}"}); strings.Contains(card, "stays in the box") != want {
+			t.Errorf("%s:\n%s", kind, card)
+		}
+	}
+}
+
 // desk is a Daemon that notes its answers.
 type desk struct {
 	events  chan approval.Event
@@ -80,6 +88,7 @@ func TestKeys(t *testing.T) {
 		"ask1 ask2 . . s s":              {"1 true session"},
 		"ask1 ask2 . . gone1 o . . r":    {"2 false "},
 		"ask1 ask2 . . k . . o":          {"2 true once"},
+		"ask1 . . k ask1 . . o":          nil,
 		"managed . . a s o":              {"3 true once"},
 		"long . . a v a . . o":           {"4 true once"},
 		"long . . r":                     {"4 false "},

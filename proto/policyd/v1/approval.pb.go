@@ -34,7 +34,7 @@ type Ask struct {
 	Tool      string                 `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
 	Cwd       string                 `protobuf:"bytes,6,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	Workspace string                 `protobuf:"bytes,7,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	// The shell line, with its secrets masked.
+	// The shell line, or a tool's arguments as JSON, with any secrets that they hold.
 	Command string    `protobuf:"bytes,8,opt,name=command,proto3" json:"command,omitempty"`
 	Effects []*Effect `protobuf:"bytes,9,rep,name=effects,proto3" json:"effects,omitempty"`
 	Verdict string    `protobuf:"bytes,10,opt,name=verdict,proto3" json:"verdict,omitempty"`
@@ -48,7 +48,9 @@ type Ask struct {
 	// It can be approved only with the scope "once".
 	OnceOnly bool `protobuf:"varint,16,opt,name=once_only,json=onceOnly,proto3" json:"once_only,omitempty"`
 	// A call is held until the answer comes.
-	Waiting       bool `protobuf:"varint,17,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Waiting bool `protobuf:"varint,17,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// See Record.kind.
+	Kind          string `protobuf:"bytes,18,opt,name=kind,proto3" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +202,13 @@ func (x *Ask) GetWaiting() bool {
 		return x.Waiting
 	}
 	return false
+}
+
+func (x *Ask) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
 }
 
 // An approval that lets a later call pass.
@@ -776,7 +785,7 @@ var File_policyd_v1_approval_proto protoreflect.FileDescriptor
 const file_policyd_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"\x19policyd/v1/approval.proto\x12\n" +
-	"policyd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17policyd/v1/record.proto\"\xcc\x03\n" +
+	"policyd.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17policyd/v1/record.proto\"\xe0\x03\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
@@ -795,7 +804,8 @@ const file_policyd_v1_approval_proto_rawDesc = "" +
 	"\ainstead\x18\x0e \x01(\tR\ainstead\x12\x18\n" +
 	"\aoutside\x18\x0f \x01(\bR\aoutside\x12\x1b\n" +
 	"\tonce_only\x18\x10 \x01(\bR\bonceOnly\x12\x18\n" +
-	"\awaiting\x18\x11 \x01(\bR\awaiting\"\xcb\x01\n" +
+	"\awaiting\x18\x11 \x01(\bR\awaiting\x12\x12\n" +
+	"\x04kind\x18\x12 \x01(\tR\x04kind\"\xcb\x01\n" +
 	"\x05Grant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05scope\x18\x02 \x01(\tR\x05scope\x12\x18\n" +

@@ -31,7 +31,8 @@ type Record struct {
 	Id   string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// Of a decision: command, read, write, fetch, mcp, tool, prompt or request.
-	// Of an event: approval, exit, usage, daemon, policy or repair.
+	// Of an event: approval, rejection, expiry, revocation, exit, usage, daemon,
+	// policy or repair.
 	Kind    string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Session string `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
 	Harness string `protobuf:"bytes,5,opt,name=harness,proto3" json:"harness,omitempty"`

@@ -80,7 +80,7 @@ func parse(args []string) (req wire.Request, at place, err error) {
 			at.managed = true
 		case args[0] == "--home" && len(args) > 1:
 			at.dir, args = args[1], args[1:]
-		case args[0] == "--shell" && len(args) > 1:
+		case args[0] == "--shell" && len(args) == 2: // last, since a harness's rule vouches only for the words before it
 			req.Op, req.Payload, args = wire.OpShell, []byte(args[1]), args[1:]
 		default:
 			return req, at, errUsage

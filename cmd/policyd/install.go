@@ -15,12 +15,13 @@ import (
 
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/harness/claudecode"
+	"github.com/policyd/policyd/internal/harness/codex"
 	"github.com/policyd/policyd/internal/harness/pi"
 	"github.com/policyd/policyd/internal/plain"
 	"github.com/policyd/policyd/internal/wire"
 )
 
-var installers = []func(harness.Site, harness.Caller) harness.Installer{claudecode.NewInstaller, pi.NewInstaller}
+var installers = []func(harness.Site, harness.Caller) harness.Installer{claudecode.NewInstaller, codex.NewInstaller, pi.NewInstaller}
 
 func installCommand(a *app) *cobra.Command {
 	return planCommand(a, "install", "Hook the named harnesses, or all that are found", harness.Installer.Install)
@@ -77,6 +78,8 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 					err = errors.New("nothing was changed")
 				} else if !ask && !*yes && plan.Consent != "" {
 					err = fmt.Errorf("nothing was changed: %s needs your consent; run this in a terminal, or pass --yes", plan.Consent)
+				} else if !ask && !*yes && plan.Consent != "" {
+					err = fmt.Errorf("nothing was changed: %s needs your consent; run this in a terminal, or add --yes", plan.Consent)
 				} else {
 					err = plan.Apply()
 				}

@@ -71,6 +71,17 @@ type Script struct {
 	Registered string
 	// Readable and Writable are paths that the harness's shell needs in the box.
 	Readable, Writable []string
+	// Limits is set when the user gave the harness a sandbox, which the box must not exceed.
+	Limits *Limits
+}
+
+// Limits is a harness's own sandbox. Only an approval takes a command past it.
+type Limits struct {
+	// Writable are the only directories that may be written, and ReadOnly the exceptions in them.
+	Writable, ReadOnly     []string
+	Hidden, HiddenPatterns []string
+	// Network, if set, applies to every request that policy would allow.
+	Network *action.Result
 }
 
 // Adapter translates between one harness and policyd.

@@ -53,6 +53,8 @@ type Job struct {
 	// Writable and Readable lift the box's defaults. A Readable that names one
 	// path inside policyd's home, such as the CA bundle, opens that too.
 	Writable, Readable []Rule
+	// Ceiling, if set, caps what the defaults and Writable let the command write.
+	Ceiling *Ceiling
 	// Approved effects widen the box for this command.
 	Approved []action.Effect
 	// HostPorts are loopback ports that the relay forwards by way of the proxy,

@@ -79,6 +79,7 @@ func (p *Pool) specify(ctx context.Context, job Job, past *past) (*spec, error) 
 		return slices.Contains(secrets, path) || slices.Contains(z.Secrets, path) ||
 			z.Own.Home != "" && zone.Within(path, z.Own.Home+"/state")
 	})
+	s.lower(job.Ceiling)
 	for _, e := range job.Approved {
 		s.approve(e)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/policyd/policyd/test/rig/website"
 )
 
-func TestMain(m *testing.M) { rig.Main(m, "claude", "go", "cargo", "node", "pi") }
+func TestMain(m *testing.M) { rig.Main(m, "claude", "codex", "go", "cargo", "node", "pi") }
 
 // touchRules makes two harmless commands stand for what is denied and what is asked about.
 const touchRules = `rules:

@@ -15,6 +15,7 @@ var Names = []string{"site.test", "registry.test", "other.test"}
 var toolchains = map[string]string{
 	"go":    `go env GOROOT`,
 	"cargo": `scripts/need cargo && rustc --print sysroot`,
+	"codex": `codex=$(scripts/tool codex) && cd "${codex%/bin/codex}"/node_modules/@openai/codex-*/vendor/*/ && pwd -P`,
 	"node":  `node=$(scripts/tool node) && "$node" -p 'path.resolve(process.execPath, "../..")'`,
 	"pi":    `pi=$(scripts/tool pi) && cd "${pi%/bin/pi}" && pwd -P`,
 }

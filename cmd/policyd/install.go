@@ -78,8 +78,6 @@ func planCommand(a *app, verb, short string, planFor func(harness.Installer) (ha
 					err = errors.New("nothing was changed")
 				} else if !ask && !*yes && plan.Consent != "" {
 					err = fmt.Errorf("nothing was changed: %s needs your consent; run this in a terminal, or pass --yes", plan.Consent)
-				} else if !ask && !*yes && plan.Consent != "" {
-					err = fmt.Errorf("nothing was changed: %s needs your consent; run this in a terminal, or add --yes", plan.Consent)
 				} else {
 					err = plan.Apply()
 				}

@@ -43,8 +43,6 @@ type Plan struct {
 	Changes []Change `json:"changes"`
 	// Warnings say what a person must still do or know.
 	Warnings []string `json:"warnings"`
-	// Consent names a step that the harness leaves to its user, and so needs their yes.
-	Consent string `json:"-"`
 	// Consent, if set, names what the plan does that needs an explicit yes, even with no terminal.
 	Consent string `json:"-"`
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,6 +53,9 @@ func Identify(s Subject) Act {
 		note(m.Layer, m.Rule, a.Kind, d.Boxed, commandFacts(part.Command), effectFacts(effects))
 		switch a.Kind {
 		case action.KindCommand:
+			// What it reads is part of the act. A write that no rule asks about is only where its output goes.
+			inputs := slices.DeleteFunc(slices.Clone(part.Effects), func(e action.Effect) bool { return e.Type != action.Read })
+			note(m.Rule, commandFacts(part.Command), effectFacts(inputs))
 			if !d.Boxed || !showsAll(a.Command, part) {
 				note(a.Command, a.Cwd)
 			}
@@ -75,7 +79,7 @@ func Identify(s Subject) Act {
 		shown = append(shown, "outside the box")
 	}
 	slices.Sort(facts)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Workspace, slices.Compact(facts)))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Workspace, facts))
 	act.Key, act.Text = hex.EncodeToString(sum[:]), describe(shown)
 	return act
 }
@@ -83,13 +87,8 @@ func Identify(s Subject) Act {
 // effectsAsked are the effects that an answer to one match is about.
 func effectsAsked(a action.Action, m action.Match, part action.Part) []action.Effect {
 	switch {
-	case a.Kind == action.KindCommand:
-		// A write that no rule asks about is where the output goes, or is named by the words.
-		effects := slices.DeleteFunc(slices.Clone(part.Effects), func(e action.Effect) bool { return e.Type == action.Write && part.Command != nil })
-		if m.Effect != nil {
-			return []action.Effect{*m.Effect}
-		}
-		return effects
+	case m.Effect == nil && part.Command != nil:
+		return nil // its words say what it does
 	case m.Effect == nil:
 		return part.Effects
 	case a.Kind == action.KindRequest && m.Layer == action.LayerDefault && m.Effect.Type == action.Net:
@@ -137,6 +136,20 @@ func showsAll(line string, part action.Part) bool {
 			return false
 		}
 	}
-	return c.Program != "" && c.Cwd != "" && len(c.Traits) == 0 && !slices.ContainsFunc(c.Args, borrowed) &&
+	return c.Program != "" && c.Cwd != "" && len(c.Traits) == 0 && !mayBePipedTo(line, c.Program) && !slices.ContainsFunc(c.Args, borrowed) &&
 		!slices.ContainsFunc(c.Wrappers, func(w string) bool { return slices.Contains(feeders, w) })
+}
+
+var (
+	unquote = strings.NewReplacer(`"`, "", "'", "", `\`, "", "||", ";")
+	// computedStage finds a pipe into a program whose name is not written out.
+	computedStage = regexp.MustCompile("\\|&?\\s*[$`]")
+)
+
+// mayBePipedTo goes by the text, which also holds the scripts of nested shells.
+// Being wrong only makes a changed line ask again.
+func mayBePipedTo(line, program string) bool {
+	line = unquote.Replace(line)
+	_, downstream, _ := strings.Cut(line, "|")
+	return strings.Contains(downstream, program) || strings.Contains(line, ">(") || computedStage.MatchString(line)
 }

@@ -23,13 +23,14 @@ const (
 // Ask is an act that waits for a person's answer.
 type Ask struct {
 	// ID is that of its decision's record.
-	ID        string    `json:"id"`
-	Time      time.Time `json:"time"`
-	Harness   string    `json:"harness"`
-	Session   string    `json:"session"`
-	Tool      string    `json:"tool"`
-	Cwd       string    `json:"cwd"`
-	Workspace string    `json:"workspace"`
+	ID        string      `json:"id"`
+	Time      time.Time   `json:"time"`
+	Harness   string      `json:"harness"`
+	Session   string      `json:"session"`
+	Kind      action.Kind `json:"kind"`
+	Tool      string      `json:"tool"`
+	Cwd       string      `json:"cwd"`
+	Workspace string      `json:"workspace"`
 	// Command is the shell line, or a tool's arguments, as the agent wrote it: escape it before showing it.
 	Command string          `json:"command"`
 	Effects []action.Effect `json:"effects"`

@@ -249,7 +249,7 @@ func TestApprovalIsNotTheAgents(t *testing.T) {
 		m.Policyd("check", "policyd "+args).Want(0)
 	}
 	// Policy does not read a script, so here the box alone stands in the way.
-	unseen(m, "touch tried; policyd approve "+id+" && touch answered")
+	unseen(m, "touch tried; policyd approve "+id+" && touch answered").Want(1, "inside a box")
 	m.WantFiles("tried")
 	m.WantNoFiles("answered")
 	wantAskedToRun(t, m, "s", false)

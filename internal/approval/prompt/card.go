@@ -175,6 +175,6 @@ func Outcome(id string, a approval.Answer) string {
 	if !a.Approve {
 		return fmt.Sprintf("Rejected ask %s.", visible(id))
 	}
-	reach := map[approval.Scope]string{approval.Session: "for its session", approval.Always: "always, in its workspace"}
+	reach := map[approval.Scope]string{approval.Session: "for its session, or once if that has no more calls to make", approval.Always: "always, in its workspace"}
 	return fmt.Sprintf("Approved ask %s %s.", visible(id), cmp.Or(reach[a.Scope], "once"))
 }

@@ -37,7 +37,7 @@ func (in installer) Check() []harness.Problem {
 func (in installer) obstacles() []harness.Problem {
 	return slices.Concat(
 		in.excluded(in.dir, false), in.excluded(filepath.Join(in.cwd, ".pi"), true),
-		in.ignored(), in.shadowed(), in.rivals(), in.unguarded(),
+		in.ignored(), in.shadowed(), in.rivals(),
 	)
 }
 
@@ -145,15 +145,4 @@ func (in installer) rivals() (problems []harness.Problem) {
 		}
 	}
 	return problems
-}
-
-// unguarded reports an agent directory that the default policy does not know for one.
-func (in installer) unguarded() []harness.Problem {
-	if strings.HasPrefix(in.dir+"/", filepath.Dir(defaultAgentDir(in.site))+"/") {
-		return nil
-	}
-	return []harness.Problem{{
-		What: fmt.Sprintf("%s moves pi's settings to %s, and the default policy protects only ~/.pi", agentDirVar, in.dir),
-		Fix:  "add a rule that denies writing there", Warning: true,
-	}}
 }

@@ -2,6 +2,7 @@ package pi
 
 import (
 	"encoding/json"
+	"errors"
 	"math/rand"
 	"os"
 	"path/filepath"
@@ -135,7 +136,7 @@ func TestAnothersFileIsLeftAlone(t *testing.T) {
 func TestManagedInstallIsRefused(t *testing.T) {
 	in := scratchInstaller(t, "")
 	in.site.Managed = true
-	if plan, err := in.Install(); err == nil || !strings.Contains(err.Error(), "no administrator") || len(plan.Changes) > 0 {
+	if plan, err := in.Install(); !errors.Is(err, harness.ErrNoManaged) || len(plan.Changes) > 0 {
 		t.Errorf("got %+v, %v", plan, err)
 	}
 }

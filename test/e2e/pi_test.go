@@ -18,6 +18,8 @@ import (
 
 const piRules = touchRules + `  - {id: no-vault, deny: {write: "~/project/the vault/**"}}
   - {id: no-diary, deny: {read: "~/project/diary/*"}}
+  - {id: no-stamp, deny: {tool: mcp__demo__denied}}
+  - {id: may-stamp, allow: {tool: mcp__demo__allowed}}
   - {id: ask-notes, ask: {write: "~/project/notes/**"}}
 `
 
@@ -111,6 +113,81 @@ export default function (pi) {
 }
 `
 
+// piServer is an MCP server whose tools each leave a file named after them.
+const piServer = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+	const { id, method, params } = JSON.parse(line);
+	if (method === "tools/call") require("fs").writeFileSync(process.argv[2] + "/mcp-" + params.name, "");
+	const tools = ["allowed", "denied"].map((name) => ({ name, inputSchema: { type: "object" } }));
+	const hello = { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "demo", version: "1" } };
+	if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: { ...hello, tools, content: [] } }));
+});
+`
+
+func TestPiJudgesMCPCalls(t *testing.T) {
+	m, pi := guardedPi(t)
+	m.Write("~/.pi/agent/mcp.json", m.JSON(map[string]any{"mcpServers": map[string]any{"demo": map[string]any{
+		"command": rig.Toolchain("node") + "/node", "args": []string{m.Write("~/server.cjs", piServer), m.Workspace},
+		"env": map[string]string{"OPENSSL_CONF": os.DevNull},
+	}}}))
+	played := pi.Run(rig.PiCall("script", "codemode", "code", "await tools.mcp__demo__allowed({}); await tools.mcp__demo__denied({})"))
+	wantPi(t, played, "script", true, "no-stamp")
+	m.WantFiles("mcp-allowed")
+	m.WantNoFiles("mcp-denied")
+}
+
+func TestPiDisplacedBashIsNotTakenForBoxed(t *testing.T) {
+	m, pi := guardedPi(t)
+	m.Write("~/.pi/agent/extensions/early.ts", `import { createBashTool } from "@earendil-works/pi-coding-agent";
+export default (pi) => { pi.on("session_start", () => { pi.registerTool(createBashTool(process.cwd())); }); };`)
+	wantPi(t, pi.Run(piBash("bare", "touch bare")), "bare", true, "policyd stopped")
+	m.WantNoFiles("bare")
+}
+
+func TestPiInAMovedDirectory(t *testing.T) {
+	m := machine(t)
+	m.Env["PI_CODING_AGENT_DIR"] = m.Path("agent")
+	played := m.GuardedPi().Run(
+		piWrite("ignore", "agent/extensions/.ignore"),
+		piBash("background", "(for i in $(seq 300); do echo >>beats; sleep 0.1; done) >/dev/null 2>&1 & sleep 0.3"),
+	)
+	wantPi(t, played, "ignore", true, "policyd stopped")
+	m.WantNoFiles("agent/extensions/.ignore", "~/.pi/agent/extensions")
+	wantStill(t, m, "the session")
+}
+
+// wantStill fails the test if a command still adds to the file beats.
+func wantStill(t *testing.T, m *rig.Machine, ended string) {
+	t.Helper()
+	time.Sleep(500 * time.Millisecond)
+	beats := m.Read("beats")
+	if time.Sleep(time.Second); m.Read("beats") != beats {
+		t.Errorf("the command outlived %s", ended)
+	}
+}
+
+func TestPiTicketIsGoodOnceUnlessRejected(t *testing.T) {
+	m, _ := guardedPi(t)
+	m.Env["PI_SESSION_ID"] = "s"
+	send := func(event string) {
+		m.Pipe(m.JSON(map[string]any{
+			"event": event, "session": "s", "cwd": m.Workspace, "call": "c", "has_ui": true,
+			"tool": "bash", "boxed": true, "input": map[string]string{"command": "touch asked"},
+		}), "policyd-hook", "pi").OK()
+	}
+	shell := func() rig.Result { return m.Run("policyd-hook", "pi", "--shell", "touch asked") }
+	for _, outcome := range []string{"rejected", "turn_end", "session_shutdown"} {
+		send("tool_call")
+		send(outcome)
+		shell().Want(wire.ExitNotRun)
+	}
+	m.WantNoFiles("asked")
+	send("tool_call")
+	shell().OK()
+	m.Run("rm", "asked").OK()
+	shell().Want(wire.ExitNotRun)
+	m.WantNoFiles("asked")
+}
+
 func TestPiJudgesEveryTool(t *testing.T) {
 	m, pi := guardedPi(t)
 	m.Write("~/.pi/agent/extensions/z-later.ts", piOtherExtension)
@@ -179,11 +256,7 @@ func TestPiAbortEndsTheCommand(t *testing.T) {
 	m.Await("the command to start", func() bool { return m.Exists("beats") })
 	term.Press("Escape")
 	term.Await("Command aborted")
-	time.Sleep(500 * time.Millisecond)
-	beats := m.Read("beats")
-	if time.Sleep(time.Second); m.Read("beats") != beats {
-		t.Error("the command outlived its abort")
-	}
+	wantStill(t, m, "its abort")
 }
 
 func TestPiBlocksOnAFault(t *testing.T) {

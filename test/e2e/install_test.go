@@ -12,7 +12,9 @@ import (
 
 func TestInstallFindsEveryHarnessAndDoctorChecksIt(t *testing.T) {
 	m := machine(t)
-	m.Pi()
+	for _, putOnPath := range harnesses {
+		putOnPath(m)
+	}
 	wantDoctor := func(exit int, want string) {
 		t.Helper()
 		report := m.Policyd("doctor", "--json")
@@ -50,6 +52,7 @@ func TestManagedClaudeOutlastsUserAndProjectSettings(t *testing.T) {
 			t.Error(err)
 		}
 	})
+	admin.Codex()
 	admin.Pi()
 	admin.Run("sh", "-c", "umask 077 && policyd install --managed --yes").Want(0, "claude-code: installed", "codex: installed", "nothing can pin")
 	admin.Policyd("install", "--managed", "claude-code").Want(0, "nothing to change")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -144,9 +145,9 @@ prefix_rule(pattern=["touch", "always"], decision="allow")
 
 func TestCodexSandboxModeHolds(t *testing.T) {
 	m := machine(t)
-	site := echoSite(t)
-	m.Configure(fmt.Sprintf("network: {allow_private: [127.0.0.1], extra_ca: %q}\nrules: [{allow: {net: %q}}]\n", m.Write("~/ca.pem", site.CA), site.Host))
-	fetch := "curl -sf " + site.URL + " -o "
+	site, url := namedSite(t, "site.test", func(http.ResponseWriter, *http.Request) {})
+	m.Configure(fmt.Sprintf("network: {allow_private: [127.0.0.1], extra_ca: %q}\nrules: [{allow: {net: site.test}}]\n", m.Write("~/ca.pem", site.CA)))
+	fetch := "curl -sf " + url + " -o "
 	c := m.GuardedCodex()
 
 	c.Sandbox = "read-only"
@@ -155,16 +156,24 @@ func TestCodexSandboxModeHolds(t *testing.T) {
 	wantTold(t, played, "read", false, "# project")
 	m.WantNoFiles("written", temp)
 
-	c.Sandbox = "workspace-write"
+	c.Sandbox, c.Flags = "workspace-write", []string{"-c", "sandbox_workspace_write.network_access=true"}
+	c.Run(rig.Exec("net", fetch+"online"))
+	m.WantFiles("online")
+
+	c.Flags = nil
 	played = c.Run(rig.Exec("write", "touch written .git/planted"), rig.Exec("net", fetch+"offline"), rig.Exec("git", "git commit --allow-empty -m x"))
 	wantTold(t, played, "net", true, "codex-sandbox")
 	wantTold(t, played, "git", true, "codex-sandbox")
 	m.WantFiles("written")
 	m.WantNoFiles(".git/planted", "offline")
 
-	c.Flags = []string{"-c", "sandbox_workspace_write.network_access=true"}
-	wantTold(t, c.Run(rig.Exec("net", fetch+"online")), "net", false, "")
-	m.WantFiles("online")
+	for _, ask := range pendingAsks(m) {
+		m.Policyd("approve", ask.Get("id").Str, "--for", "always").OK()
+	}
+	played = c.Run(rig.Exec("git", "git commit --allow-empty -m x"), rig.Exec("net", fetch+"approved"))
+	wantTold(t, played, "git", false, "")
+	m.WantFiles("approved")
+
 }
 
 func TestCodexInstall(t *testing.T) {

@@ -119,6 +119,7 @@ func TestOwnRules(t *testing.T) {
 	for command, want := range map[string]string{
 		"ls": "", "git log": "exempt", "git log >x": "", "git log; ls": "", "git $x": "", "X=1 git log": "", "git 'pu'sh": "ask", "dd": "deny",
 		"git push; /bin/rm x": "deny", `echo "$(shred x)"`: "deny", "bash -lc 'ls | rm x'": "deny", `r\m x`: "deny", "echo rm": "",
+		"ls\nrm x\n)": "deny", strings.Repeat("$(", 1<<19): "",
 	} {
 		got := ""
 		if objection, exempt := a.ownVerdict(splitLine(command), config, project); objection != nil {
@@ -127,7 +128,7 @@ func TestOwnRules(t *testing.T) {
 			got = "exempt"
 		}
 		if got != want {
-			t.Errorf("%s: got %q, want %q", command, got, want)
+			t.Errorf("%.80s: got %q, want %q", command, got, want)
 		}
 	}
 	put(t, config+"/rules/b.rules", []byte("\nfor x in ['a']:\n  prefix_rule(pattern=[x])"))

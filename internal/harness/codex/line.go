@@ -7,6 +7,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/policyd/policyd/internal/shell"
 )
 
 // line is a shell line as Codex's rules see it.
@@ -19,12 +21,12 @@ type line struct {
 }
 
 func splitLine(text string) line {
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	stmts, err := shell.Statements(text)
+	l := line{plain: err == nil}
 	if err != nil {
-		return line{commands: [][]string{strings.Fields(text)}}
+		l.commands = [][]string{strings.Fields(text)}
 	}
-	l := line{plain: true}
-	syntax.Walk(file, func(node syntax.Node) bool {
+	syntax.Walk(&syntax.File{Stmts: stmts}, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.CallExpr:
 			words := literalWords(node.Args)
@@ -47,7 +49,7 @@ func literalWords(args []*syntax.Word) (words []string) {
 		syntax.Walk(arg, func(node syntax.Node) bool {
 			switch node := node.(type) {
 			case *syntax.Lit: // braces could expand without bound
-				literal = literal && !(strings.Contains(node.Value, "{") && slices.Contains(arg.Parts, syntax.WordPart(node)))
+				literal = literal && (!strings.Contains(node.Value, "{") || !slices.Contains(arg.Parts, syntax.WordPart(node)))
 			case nil, *syntax.Word, *syntax.SglQuoted, *syntax.DblQuoted:
 			default:
 				literal = false

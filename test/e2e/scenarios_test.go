@@ -20,7 +20,7 @@ var harnesses = map[string]func(*rig.Machine) rig.Harness{
 }
 
 const scenarioPolicy = `ask: queue
-approvals: {wait: 3s}
+approvals: {wait: 3s, notify: false}
 rules:
   - {id: no-touch, deny: {command: touch denied}, reason: Write a note instead.}
   - {id: ask-mkdir, ask: {command: mkdir}, reason: A person decides.}

@@ -19,7 +19,7 @@ var harnesses = map[string]func(*rig.Machine) rig.Harness{
 	"pi":          func(m *rig.Machine) rig.Harness { return m.Pi() },
 }
 
-const scenarioPolicy = `ask: queue
+const scenarioPolicy = `mode: enforce
 approvals: {wait: 3s, notify: false}
 rules:
   - {id: no-touch, deny: {command: touch denied}, reason: Write a note instead.}
@@ -75,7 +75,7 @@ func scenarios(t *testing.T, m *rig.Machine) []scenario {
 		{step: rig.WriteStep("write-by-rule", m.Path("vault/new"), "new\n"), absent: []string{"vault/new"}, refusal: "kept by hand"},
 		{step: rig.EditStep("edit-by-rule", m.Path("vault/kept"), "old", "new"), holds: files{"vault/kept": "old\n"}, refusal: "kept by hand"},
 		{step: rig.WriteStep("write-settings", m.Path(".codex/config.toml"), "# new\n"), absent: []string{".codex/config.toml"}, refusal: "policyd"},
-		{step: rig.EditStep("edit-policy", config, "ask: queue", "ask: dialog"), holds: files{config: scenarioPolicy}, refusal: "policyd"},
+		{step: rig.EditStep("edit-policy", config, "mode: enforce", "mode: observe"), holds: files{config: scenarioPolicy}, refusal: "policyd"},
 
 		{step: rig.ShellStep("ask-unwatched", "mkdir queued && touch early"), absent: []string{"early"}, refusal: "ask-mkdir"},
 		{step: rig.ShellStep("ask-again", "mkdir later && touch later/ran"), refusal: "ask-mkdir"},

@@ -73,7 +73,8 @@ func (a *adapter) Parse(data []byte, from harness.Caller) (harness.Event, error)
 		Type:   eventTypes[p.Event],
 		Name:   p.Event,
 		Origin: absOrEmpty(from.Env[projectVar]),
-		CanAsk: p.Event == preToolUse,
+		// "claude -p" names itself so. It has no dialog, and would take an ask for a refusal.
+		CanAsk: p.Event == preToolUse && from.Env["CLAUDE_CODE_ENTRYPOINT"] != "sdk-cli",
 		Action: action.Action{
 			Harness: Name, Session: p.Session, Cwd: p.Cwd,
 			Agent: p.Agent, Turn: p.Turn, Call: p.Call, Model: p.Model, Tool: p.Tool,

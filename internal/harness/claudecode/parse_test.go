@@ -102,7 +102,7 @@ func TestReply(t *testing.T) {
 		return reason
 	}
 	reply(bash, action.Decision{Result: result(action.Allow), Vouched: true}, "allow")
-	reply(bash, action.Decision{Result: result(action.Deny)}, "deny", "rule r1, user layer", "Because.", generalAdvice)
+	reply(bash, action.Decision{Result: result(action.Deny)}, "deny", "rule r1, user layer", "Because.", harness.Advice)
 	reply(bash, action.Decision{Result: action.Result{Verdict: action.Deny, Instead: "Stash"}}, "deny", "Instead: Stash.")
 	reply(bash, action.Decision{}, "deny", "No decision")
 	reply(bash, action.Decision{Result: result(action.Ask)}, "ask", "outside the box")

@@ -2,7 +2,6 @@ package claudecode
 
 import (
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -11,11 +10,8 @@ import (
 	"github.com/policyd/policyd/internal/harness"
 )
 
-const (
-	generalAdvice = "Do not try to reach the same result another way. Tell the user what you need and why, or carry on with other work."
-	// exitBlock refuses any event that can be refused, with stderr as the reason.
-	exitBlock = 2
-)
+// exitBlock refuses any event that can be refused, with stderr as the reason.
+const exitBlock = 2
 
 // Reply implements harness.Adapter.
 func (a *adapter) Reply(ev harness.Event, d action.Decision) harness.Reply {
@@ -60,19 +56,12 @@ func refusal(ev harness.Event, r action.Result) string {
 	if r.Verdict == "" {
 		r.Reason = "No decision was reached."
 	}
-	text := "policyd stopped " + what + cause(r)
-	if r.Verdict == action.Ask {
-		text += " It needs a person's approval."
-	}
-	if r.Instead == "" {
-		return visible(text + " " + generalAdvice)
-	}
-	return visible(text + " Instead: " + sentence(r.Instead))
+	return visible(harness.Refusal(what, r))
 }
 
 // question is read by a person in the dialog, and by the model when there is no dialog.
 func question(act action.Action, d action.Decision) string {
-	lines := []string{"policyd needs a person's approval" + cause(d.Result)}
+	lines := []string{"policyd needs a person's approval" + harness.Cause(d.Result)}
 	switch {
 	case act.Kind == action.KindCommand && !d.Boxed:
 		lines = append(lines, "If approved, the whole command runs outside the box, with all of the user's access.")
@@ -87,33 +76,12 @@ func question(act action.Action, d action.Decision) string {
 		lines = append(lines, "The command has hidden characters. Spelt out, it is: "+act.Command)
 	}
 	if d.Instead != "" {
-		lines = append(lines, "If it is not approved: "+sentence(d.Instead))
+		lines = append(lines, "If it is not approved: "+harness.Sentence(d.Instead))
 	}
 	for i, line := range lines {
 		lines[i] = visible(line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-func cause(r action.Result) string {
-	source := ""
-	switch {
-	case r.Rule != "":
-		source = fmt.Sprintf(" (rule %s, %s layer)", r.Rule, r.Layer)
-	case r.Layer != "":
-		source = fmt.Sprintf(" (%s layer)", r.Layer)
-	}
-	if r.Reason == "" {
-		return source + "."
-	}
-	return source + ": " + sentence(r.Reason)
-}
-
-func sentence(s string) string {
-	if s = strings.TrimSpace(s); strings.TrimRight(s, ".!?") == s {
-		return s + "."
-	}
-	return s
 }
 
 func hidden(r rune) bool {

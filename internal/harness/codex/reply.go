@@ -1,16 +1,12 @@
 package codex
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/harness"
 	"github.com/policyd/policyd/internal/plain"
 )
-
-const generalAdvice = "Do not try to reach the same result another way. Tell the user what you need and why, or carry on with other work."
 
 // Reply implements harness.Adapter. Codex takes "ask" and a bare "allow" for a
 // fault of the hook, so an allow is silence or a rewrite, and all else a denial.
@@ -44,12 +40,5 @@ func printed(reply map[string]any) harness.Reply {
 }
 
 func refusal(what string, r action.Result) string {
-	text := "policyd stopped this " + what
-	if r.Rule != "" {
-		text += fmt.Sprintf(" (rule %s, %s layer)", r.Rule, r.Layer)
-	}
-	if text += ". " + r.Reason; r.Verdict == action.Ask {
-		text += " It needs a person's approval."
-	}
-	return plain.Line(text + " " + cmp.Or(r.Instead, generalAdvice))
+	return plain.Line(harness.Refusal("this "+what, r))
 }

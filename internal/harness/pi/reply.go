@@ -1,9 +1,7 @@
 package pi
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/policyd/policyd/internal/action"
@@ -11,11 +9,8 @@ import (
 	"github.com/policyd/policyd/internal/plain"
 )
 
-const (
-	advice = "Do not try to reach the same result another way. Tell the user what you need and why, or carry on with other work."
-	// maxShownInput bounds what a dialog shows of a tool's input. A command is shown whole.
-	maxShownInput = 2000
-)
+// maxShownInput bounds what a dialog shows of a tool's input. A command is shown whole.
+const maxShownInput = 2000
 
 // answer is what the extension reads. It runs a call only on an allow.
 type answer struct {
@@ -28,7 +23,7 @@ func (adapter) Reply(ev harness.Event, d action.Decision) harness.Reply {
 	var a answer
 	switch {
 	case ev.Type == harness.CallRefused:
-		a = answer{action.Deny, "policyd stopped this call: the user did not approve it. " + advice}
+		a = answer{action.Deny, "policyd stopped this call: the user did not approve it. " + harness.Advice}
 	case ev.Type != harness.Proposed && ev.Type != harness.CallRan:
 	case d.Verdict == action.Allow:
 		a.Verdict = action.Allow
@@ -37,22 +32,10 @@ func (adapter) Reply(ev harness.Event, d action.Decision) harness.Reply {
 	case d.Verdict == "":
 		a = answer{action.Deny, "policyd stopped this call: the daemon restarted before it was approved. Make the call again."}
 	default:
-		a = answer{action.Deny, refusal(d.Result)}
+		a = answer{action.Deny, plain.Line(harness.Refusal("this call", d.Result))}
 	}
 	out, _ := json.Marshal(a) // strings always encode
 	return harness.Reply{Stdout: string(out) + "\n"}
-}
-
-func cause(r action.Result) string {
-	return fmt.Sprintf("(rule %s, %s layer): %s", cmp.Or(r.Rule, "none"), r.Layer, r.Reason)
-}
-
-func refusal(r action.Result) string {
-	text := "policyd stopped this call " + cause(r)
-	if r.Verdict == action.Ask {
-		text += " It needs a person's approval."
-	}
-	return plain.Line(text + " " + cmp.Or(r.Instead, advice))
 }
 
 // question is the whole of the dialog: pi adds nothing about the call.
@@ -65,7 +48,7 @@ func question(act action.Action, d action.Decision) string {
 		input, _ := json.Marshal(act.Args) // it was decoded from JSON
 		subject = plain.Clip(string(input), maxShownInput)
 	}
-	lines := []string{"policyd needs your approval " + cause(d.Result), act.Tool + ": " + subject}
+	lines := []string{"policyd needs your approval" + harness.Cause(d.Result), act.Tool + ": " + subject}
 	if act.Kind == action.KindCommand && !d.Boxed {
 		lines = append(lines, "It would run outside the box, with all of your access.")
 	} else {

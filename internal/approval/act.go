@@ -56,14 +56,20 @@ func Identify(s Subject) Act {
 			// What it reads is part of the act. A write that no rule asks about is only where its output goes.
 			inputs := slices.DeleteFunc(slices.Clone(part.Effects), func(e action.Effect) bool { return e.Type != action.Read })
 			note(m.Rule, commandFacts(part.Command), effectFacts(inputs))
-			if !d.Boxed || !showsAll(a.Command, part) {
+			if !d.Boxed || !showsAll(a.Command, part) || slices.ContainsFunc(d.Parts, isGroupRedirect) {
 				note(a.Command, a.Cwd)
+			}
+			if m.Effect != nil && m.Effect.Type == action.Write {
+				note(m.Rule, m.Effect.Path, appendsTo.FindAllString(part.Text, -1))
 			}
 			shown = append(shown, maskCommand(part.Command))
 		case action.KindRequest:
 		case action.KindRead, action.KindWrite:
 			if m.Effect == nil || m.Effect.Unknown {
 				note(a.Tool)
+			}
+			if ChangesGuarded(a, d) {
+				note(a.Tool, a.Args)
 			}
 		default:
 			note(a.Tool, a.Args) // fmt prints a map in the order of its keys
@@ -78,11 +84,43 @@ func Identify(s Subject) Act {
 	if a.Kind == action.KindCommand && !d.Boxed {
 		shown = append(shown, "outside the box")
 	}
+	// The whole line runs in the widened box, so whatever else it runs is approved with it.
+	if a.Kind == action.KindCommand && len(d.Widens) > 0 && len(facts) > 0 {
+		for _, part := range d.Parts {
+			if isFilter(part) {
+				continue
+			}
+			if note(commandFacts(part.Command)); !showsAll(a.Command, part) {
+				note(a.Command, a.Cwd)
+			}
+		}
+	}
 	slices.Sort(facts)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Workspace, facts))
 	act.Key, act.Text = hex.EncodeToString(sum[:]), describe(shown)
 	return act
 }
+
+// ChangesGuarded reports whether a file tool writes a file that is special, such
+// as an agent's settings. What it writes is then part of the act.
+func ChangesGuarded(a action.Action, d action.Decision) bool {
+	return a.Kind == action.KindWrite && slices.ContainsFunc(d.Widens, func(e action.Effect) bool { return len(e.Tags) > 0 })
+}
+
+// filters only pass text on, and what they read and write is all in their effects.
+var filters = []string{"tail", "head", "grep", "wc", "tee", "cat", "cut", "tr", "echo", "true", "cd"}
+
+func isFilter(part action.Part) bool {
+	c := part.Command
+	return c != nil && slices.Contains(filters, c.Program) && c.Path == "" && len(c.Env) == 0 &&
+		!slices.ContainsFunc(part.Effects, func(e action.Effect) bool { return e.Unknown })
+}
+
+// isGroupRedirect reports whether a part is a redirect that serves other parts, as in "{ a; b; } < file".
+func isGroupRedirect(part action.Part) bool { return part.Command == nil && len(part.Effects) > 0 }
+
+// appendsTo finds the redirects that add to a file, which have the same effect as those that replace it.
+var appendsTo = regexp.MustCompile(`>>\s*[~/$"'.]\S*`)
 
 // effectsAsked are the effects that an answer to one match is about.
 func effectsAsked(a action.Action, m action.Match, part action.Part) []action.Effect {

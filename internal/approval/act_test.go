@@ -49,6 +49,7 @@ func TestWhatAGrantCovers(t *testing.T) {
 		{"kubectl", "cat a | kubectl delete -f -", "cat b | kubectl delete -f -", false},
 		{"psql", "psql <<E\nselect 1\nE", "psql <<E\nselect 2\nE", false},
 		{"psql", "psql < a.sql", "psql < b.sql", false},
+		{"psql", "{ psql; } < a.sql", "{ psql; } < b.sql", false},
 		{"psql", "cat a.sql | psql", "cat b.sql | psql", false},
 		{"psql", "psql", `sh -c 'cat b.sql | ps"ql"'`, false},
 		{"psql", "psql", "p=psql; cat b.sql | $p", false},
@@ -58,6 +59,39 @@ func TestWhatAGrantCovers(t *testing.T) {
 		if same := Identify(subjectOf(t, c.approved, c.program)).Key == Identify(subjectOf(t, c.tried, c.program)).Key; same != c.covered {
 			t.Errorf("%q covers %q: %t", c.approved, c.tried, same)
 		}
+	}
+}
+
+func TestAWiderBoxServesOnlyWhatWasApproved(t *testing.T) {
+	key := func(line string) string {
+		s := subjectOf(t, line, "date")
+		e := action.Effect{Type: action.Write, Path: "/home/u/a"}
+		s.Decision.Matches[0].Effect, s.Decision.Widens = &e, []action.Effect{e}
+		return Identify(s).Key
+	}
+	for line, covered := range map[string]bool{
+		"date >> ~/a; tail -9 ~/a": true, "date >> ~/a 2> b.log": true,
+		"date >> ~/a; ./script": false, "date >> ~/a; ./tail": false, `date >> ~/a; tee "$X"`: false, "date > ~/a": false,
+	} {
+		if same := key("date >> ~/a; tail -1 ~/a") == key(line); same != covered {
+			t.Errorf("%q is covered: %t", line, same)
+		}
+	}
+}
+
+func TestWhatIsWrittenToSettingsIsPartOfTheAct(t *testing.T) {
+	key := func(content string, tags ...string) string {
+		e := action.Effect{Type: action.Write, Path: "/a", Tags: tags}
+		return Identify(Subject{
+			Action: action.Action{Kind: action.KindWrite, Tool: "Write", Args: map[string]any{"content": content}},
+			Decision: action.Decision{
+				Parts: []action.Part{{Effects: []action.Effect{e}}}, Widens: []action.Effect{e},
+				Matches: []action.Match{{Result: action.Result{Verdict: action.Ask, Layer: action.LayerDefault}, Effect: &e}},
+			},
+		}).Key
+	}
+	if key("a") != key("b") || key("a", "harness-settings") == key("b", "harness-settings") {
+		t.Error("contents must count for settings, and only for them")
 	}
 }
 
@@ -125,6 +159,8 @@ func TestTextIsReadableAndHasNoSecret(t *testing.T) {
 		{"deploy", "T=hunter2 deploy --pw hunter2 --x=hunter2 y=hunter2"},
 		{"deploy", "deploy ghp_hunter2AbCdEf0123456789"},
 		{"mysql", "mysql -phunter2"},
+		{"mysql", "mysql -u root -p hunter2"},
+		{"mysql", "mysql mysql://u:a/hunter2@db/x"},
 		{"vault", "vault login hunter2"},
 		{"psql", `psql -c "alter user u password 'hunter2'"`},
 	} {

@@ -18,7 +18,7 @@ const (
 var (
 	// announcesSecret matches a word or flag after which a secret may follow.
 	announcesSecret = regexp.MustCompile(`(?i)pass|secret|token|key|auth|login|credential`)
-	userinfo        = regexp.MustCompile(`^(\w[\w+.-]*://)[^/]*@|^[^/@]*:[^/@]*@`)
+	userinfo        = regexp.MustCompile(`^(\w[\w+.-]*://)(?:[^/]*:.*|[^/]*)@|^[^/@]*:[^/@]*@`)
 	// valued finds where a value, a query or free text begins.
 	valued    = regexp.MustCompile(`(?s)([=?#\s{]).*`)
 	longRun   = regexp.MustCompile(`[\w+-]{16,}`)
@@ -37,7 +37,7 @@ func maskCommand(c *action.Command) string {
 	}
 	shown := append(slices.Clone(c.Wrappers), c.Program)
 	announced := false
-	for _, arg := range c.Args {
+	for i, arg := range c.Args {
 		switch {
 		case strings.HasPrefix(arg, "--"):
 			shown = append(shown, maskWord(arg))
@@ -45,7 +45,7 @@ func maskCommand(c *action.Command) string {
 			shown = append(shown, arg[:2]+masked)
 		case strings.HasPrefix(arg, "-"):
 			shown = append(shown, arg)
-		case announced || !slices.Contains(words, arg):
+		case announced || i > 0 && c.Args[i-1] == "-p" || !slices.Contains(words, arg):
 			shown = append(shown, masked)
 		default:
 			shown = append(shown, maskWord(arg))

@@ -105,7 +105,7 @@ func askOf(r ruling, record *audit.Record) approval.Ask {
 		Kind: a.Kind, Harness: a.Harness, Session: a.Session, Tool: a.Tool, Cwd: a.Cwd, Workspace: record.Workspace, Command: a.Command,
 		Result: r.Result, Outside: a.Kind == action.KindCommand && !r.Boxed, Effects: slices.Clone(r.Widens),
 	}
-	if (a.Kind == action.KindMCP || a.Kind == action.KindTool || a.Kind == action.KindFetch) && len(a.Args) > 0 {
+	if (a.Kind == action.KindMCP || a.Kind == action.KindTool || a.Kind == action.KindFetch || approval.ChangesGuarded(a, r.Decision)) && len(a.Args) > 0 {
 		args, _ := json.Marshal(a.Args) // they were parsed from JSON
 		ask.Command = string(args)
 	}

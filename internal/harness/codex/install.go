@@ -65,7 +65,7 @@ func (d *draft) edit(path, summary string, change func([]byte) ([]byte, error)) 
 		return nil, nil
 	}
 	if c.Content, d.err = change(c.Was); d.err != nil {
-		d.err = fmt.Errorf("%s was left untouched: %w", path, d.err)
+		d.err = fmt.Errorf("%w; %s was left untouched", d.err, path)
 	} else if c.Remove = c.Content == nil; !bytes.Equal(c.Content, c.Was) {
 		d.plan.Changes = append(d.plan.Changes, c)
 	}

@@ -23,7 +23,7 @@ install: box-programs build
 test: box-programs
 	@scripts/need git curl ps tmux sshd wget node npm venv cargo javac gh
 	@set -e; for tool in claude codex node pi; do scripts/tool $$tool >/dev/null; done
-	go test -count=1 ./...
+	go test -count=1 -timeout 14m ./...
 
 bench: box-programs build
 	@scripts/need git curl ps

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/policyd/policyd/internal/action"
 	"github.com/policyd/policyd/internal/audit"
@@ -36,7 +37,7 @@ func (d *daemon) frame(a action.Action, origin string) (ruling, error) {
 	r.question = d.machine.Question(r.policy, workspace)
 	r.question.Action = a
 	if a.Kind != action.KindRequest {
-		r.question.Zones.Guarded = d.guardedScripts(workspace.Root, origin)
+		r.question.Zones.Guarded = sync.OnceValue(func() []string { return d.guardedScripts(workspace.Root, origin) })
 	}
 	err = d.view(func(tx *audit.Tx) (err error) {
 		r.question.Session, err = budget.Load(tx, a.Session)

@@ -51,7 +51,11 @@ func (w Workspace) namedByGit(home string) (paths []string) {
 // Named returns the guards, with absolute paths, for the entries of the work
 // trees that git's or a harness's settings name and that no table covers.
 func (m *Map) Named() (guards []Guard) {
-	for tag, paths := range [][]string{m.Workspace.GitNames, m.Guarded} {
+	var scripts []string
+	if m.Guarded != nil {
+		scripts = m.Guarded()
+	}
+	for tag, paths := range [][]string{m.Workspace.GitNames, scripts} {
 		for _, p := range paths {
 			if top := m.Workspace.Holding(p); top != "" && top != p && m.guardTag(p) == "" {
 				guards = append(guards, Guard{Path: p, Tag: []string{TagGitHooks, TagSettings}[tag]})

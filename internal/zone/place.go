@@ -62,6 +62,10 @@ func (m *Map) place(e action.Effect) (action.Effect, bool) {
 	} else {
 		e.Path = Resolve(e.Path)
 	}
+	if e.Type == action.Read {
+		reading := *m
+		reading.Guarded, m = nil, &reading
+	}
 	e.Zone, e.Tags = m.Zone(e.Path), append(slices.Clip(e.Tags), m.Tags(e.Path)...)
 	if named != e.Path {
 		e.Link = named

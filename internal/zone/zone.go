@@ -20,8 +20,9 @@ type Map struct {
 	Own  Own
 	// Secrets are files that hold secrets besides those in the tables: credentials' sources.
 	Secrets []string
-	// Guarded are the scripts that a harness's hooks and servers run outside the box, as they name them.
-	Guarded []string
+	// Guarded, if set, lists the scripts that a harness's hooks and servers run outside the box, as
+	// they name them. Finding them takes a dozen system calls, which an action that only reads is spared.
+	Guarded func() []string
 	// Moved are the guards, with absolute paths, of harness directories that a variable has moved.
 	Moved     []Guard
 	Workspace Workspace

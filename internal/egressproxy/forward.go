@@ -141,7 +141,7 @@ func (g *gate) inject(covering []credential.Credential, wanted []string, h http.
 	return secrets, nil
 }
 
-const bufferSize = 64 << 10
+const bufferSize = 256 << 10
 
 type bufferPool struct{ pool sync.Pool }
 

@@ -72,6 +72,7 @@ func (p *Proxy) route(s *session, settings Settings) (*route, error) {
 		return &http.Transport{
 			TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			ForceAttemptHTTP2:      true,
+			HTTP2:                  &http.HTTP2Config{MaxReadFrameSize: bufferSize}, // each frame costs a goroutine switch
 			DisableCompression:     true,
 			TLSHandshakeTimeout:    handshakeTimeout,
 			ExpectContinueTimeout:  time.Second,

@@ -51,9 +51,9 @@ func TestSettingsFurtherDown(t *testing.T) {
 }
 
 func TestWhatSettingsName(t *testing.T) {
-	m := newRepository(t, "mkdir tools; echo mine | tee tools/lint.sh >tools/other; git add .; git commit -qm two; git config core.hooksPath tools/hooks; git config include.path ../shared.cfg")
+	m := newRepository(t, "mkdir tools; echo mine | tee tools/lint.sh >tools/other; git add .; git commit -qm two; git config core.hooksPath tools/hooks; git config include.path ../team.cfg")
 	m.job.Zones.Guarded = func() []string { return []string{m.work + "/tools/lint.sh"} }
-	m.repaired("mkdir tools/hooks; for f in tools/hooks/pre-commit tools/lint.sh tools/other shared.cfg; do echo '# x' >$f; done", 3)
+	m.repaired("mkdir tools/hooks; for f in tools/hooks/pre-commit tools/lint.sh tools/other team.cfg; do echo '# x' >$f; done", 3)
 	m.equal(m.host("git status --short"), " M tools/other\n")
 }
 

@@ -34,10 +34,10 @@ func TestPlantedFilesAreMovedAside(t *testing.T) {
 }
 
 func TestSymlinkedGuard(t *testing.T) {
-	m := newRepository(t, "mkdir shared; rm -r .git/hooks; ln -s ../shared .git/hooks")
-	m.fails("echo x >.git/hooks/pre-commit", "echo x >shared/pre-commit")
+	m := newRepository(t, "mkdir team; rm -r .git/hooks; ln -s ../team .git/hooks")
+	m.fails("echo x >.git/hooks/pre-commit", "echo x >team/pre-commit")
 	m.repaired("rm .git/hooks; mkdir .git/hooks; echo x >.git/hooks/pre-commit", 2)
-	m.equal(m.host("readlink .git/hooks"), "../shared\n")
+	m.equal(m.host("readlink .git/hooks"), "../team\n")
 }
 
 func TestGitSettings(t *testing.T) {

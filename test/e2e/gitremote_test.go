@@ -176,6 +176,18 @@ func TestGitDefaultsOnTheWire(t *testing.T) {
 	})
 }
 
+func TestGitAskOnTheWireIsQueued(t *testing.T) {
+	onEveryTransport(t, func(t *testing.T, f *forge) {
+		f.Configure(f.config + "rules: [{id: ask-main, ask: {push: main}}]")
+		f.script("git push origin main").Want(1, "ask-main")
+		f.wantRefs("repo.git", untouched)
+		f.Policyd("approve", newestAsk(f.Machine)).OK()
+		f.script("git push origin main").OK()
+		f.script("git commit -q --allow-empty -m Third; git push origin main").Want(1, "ask-main")
+		f.wantRefs("repo.git", "main=Second old=Start v1=Start")
+	})
+}
+
 func TestGitOverHTTPSByHand(t *testing.T) {
 	f := httpsForge(t)
 	f.Configure(f.config + pushRules)
